@@ -1,0 +1,1 @@
+"""MapReduce jobs for text too large for memory."""

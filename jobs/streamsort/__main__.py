@@ -1,0 +1,3 @@
+from streamsort.cli.main import main
+
+main()

@@ -1,0 +1,78 @@
+"""Array types, and index arithmetic that several modules need."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+
+Ints = NDArray[np.integer[Any]]
+Floats = NDArray[np.float64]
+Bools = NDArray[np.bool_]
+Bytes = NDArray[np.uint8]
+
+
+def offsets_of(lengths: Ints) -> Ints:
+    """[2, 0, 3] -> [0, 2, 2, 5]"""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def ranges(starts: Ints, lengths: Ints) -> Ints:
+    """([10, 50], [2, 3]) -> [10, 11, 50, 51, 52]"""
+    offsets = offsets_of(lengths)
+    indices: Ints = np.repeat(starts - offsets[:-1], lengths)
+    indices += np.arange(offsets[-1])
+    return indices
+
+
+def run_starts(values: Ints) -> Ints:
+    """[7, 7, 9, 9, 9] -> [0, 2]"""
+    first = np.ones(len(values), bool)
+    np.not_equal(values[1:], values[:-1], out=first[1:])
+    return np.flatnonzero(first)
+
+
+def batches(offsets: Ints, limit: int) -> Iterator[slice]:
+    """Runs of items that span at most `limit` together; a larger item goes alone."""
+    start = 0
+    while start < len(offsets) - 1:
+        stop = max(start + 1, int(np.searchsorted(offsets, offsets[start] + limit, "right")) - 1)
+        yield slice(start, stop)
+        start = stop
+
+
+def sort_order(keys: Ints) -> Ints:
+    """A stable argsort of non-negative keys."""
+    row_bits = len(keys).bit_length()
+    if int(keys.max(initial=0)).bit_length() + row_bits > 63:
+        return np.argsort(keys, kind="stable")
+    # Sorting values is several times faster than argsort, so the row rides in the low bits.
+    packed = np.left_shift(keys, row_bits, dtype=np.int64)
+    packed |= np.arange(len(keys))
+    packed.sort()
+    packed &= (1 << row_bits) - 1
+    return packed
+
+
+def to_numpy(column: pa.Array | pa.ChunkedArray) -> NDArray[Any]:
+    values: NDArray[Any] = column.to_numpy(zero_copy_only=False)
+    return values
+
+
+def whole(column: pa.Array | pa.ChunkedArray) -> pa.Array:
+    """The column as one array, copied only if it is in several chunks."""
+    if isinstance(column, pa.Array):
+        return column
+    return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
+
+
+def lists(offsets: Ints, values: pa.Array | Ints) -> pa.ListArray:
+    return pa.ListArray.from_arrays(offsets.astype(np.int32), values)
+
+
+def coded(codes: Ints, names: pa.Array) -> pa.DictionaryArray:
+    """The column names[codes], without spelling it out."""
+    return pa.DictionaryArray.from_arrays(codes.astype(np.int32, copy=False), names, safe=False)

@@ -1,0 +1,38 @@
+"""Tables as bytes, and a list of tables that lives on disk once it is large."""
+
+import tempfile
+from collections.abc import Iterable, Iterator
+
+import pyarrow as pa
+
+
+def pack(table: pa.Table, compression: str | None = None) -> pa.Buffer:
+    sink = pa.BufferOutputStream()
+    options = pa.ipc.IpcWriteOptions(compression=compression, use_threads=False)
+    with pa.ipc.new_stream(sink, table.schema, options=options) as writer:
+        writer.write_table(table)
+    return sink.getvalue()
+
+
+def unpack(data: bytes) -> pa.Table:
+    return pa.ipc.open_stream(data, options=pa.ipc.IpcReadOptions(use_threads=False)).read_all()
+
+
+class Spool:
+    """Append tables, then iterate over them as often as needed."""
+
+    def __init__(self, tables: Iterable[pa.Table] = ()) -> None:
+        self._file = tempfile.SpooledTemporaryFile(1 << 20)  # noqa: SIM115 - closed in __del__
+        self._sizes: list[int] = []
+        for table in tables:
+            self.append(table)
+
+    def append(self, table: pa.Table) -> None:
+        self._sizes.append(self._file.write(pack(table)))
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        self._file.seek(0)
+        return (unpack(self._file.read(size)) for size in self._sizes)
+
+    def __del__(self) -> None:
+        self._file.close()

@@ -1,0 +1,93 @@
+"""Adding up keyed tables: dictionary columns are the key, and every other column is summed."""
+
+from collections.abc import Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+
+from streamsort.columns.arrays import Ints, coded, run_starts, sort_order, to_numpy, whole
+from streamsort.columns.spool import Spool
+from streamsort.columns.tables import concat, partition
+
+# Adding tables takes about seven times their size.
+FOLD_BYTES = 24 << 20
+_SPILL_PARTS = 16
+
+
+def add_up(tables: Iterable[pa.Table], limit: int = FOLD_BYTES, _depth: int = 1) -> Iterator[pa.Table]:
+    """One row for each key, grouped by the first column, in bounded memory.
+
+    Tables are folded as they stream in. If the sums alone outgrow `limit`, they are divided
+    by hash on disk, and each part is added up in turn.
+    """
+    tables = iter(tables)
+    held: list[pa.Table] = []
+    size = 0
+    for table in tables:
+        if size > limit:
+            held = [_add(held)]
+            size = held[0].nbytes
+            if size > limit // 2 and len(held[0]) > _SPILL_PARTS:
+                column = _dividing_column(held[0])
+                for part in _spill(chain([held.pop(), table], tables), _depth, column):
+                    yield from add_up(part, limit, _depth + 1)
+                return
+        held.append(table)
+        size += table.nbytes
+    if held:
+        yield _add(held)
+
+
+def count_pairs(first: Ints, second: Ints, second_size: int) -> tuple[Ints, Ints, Ints]:
+    """The distinct (first, second) pairs in order, and how often each occurs."""
+    bits = max(second_size - 1, 0).bit_length()
+    narrow = int(first.max(initial=0)).bit_length() + bits < 32
+    keys = np.left_shift(first, bits, dtype=np.int32 if narrow else np.int64)
+    keys |= second
+    keys.sort()
+    starts = run_starts(keys)
+    distinct = keys.take(starts)
+    return distinct >> bits, distinct & ((1 << bits) - 1), np.diff(starts, append=len(keys))
+
+
+def _add(tables: list[pa.Table]) -> pa.Table:
+    table = concat(tables)
+    columns = [whole(column) for column in table.columns]
+    key = np.zeros(len(table), np.int64)
+    for column in filter(_is_key, columns):
+        if (int(key.max(initial=0)) + 1) * len(column.dictionary) >> 62:
+            key = np.unique(key, return_inverse=True)[1]
+        key *= len(column.dictionary)
+        key += to_numpy(column.indices)
+    order = sort_order(key)
+    starts = run_starts(key.take(order))
+    firsts = order.take(starts)
+    results = [
+        coded(to_numpy(column.indices).take(firsts), column.dictionary)
+        if _is_key(column)
+        else np.add.reduceat(to_numpy(column).take(order), starts)
+        for column in columns
+    ]
+    return pa.Table.from_arrays(results, schema=table.schema)
+
+
+def _is_key(column: pa.Array | pa.ChunkedArray) -> bool:
+    return bool(pa.types.is_dictionary(column.type))
+
+
+def _dividing_column(table: pa.Table) -> int:
+    """The first key column, unless one hot value fills the table."""
+    return next(
+        number
+        for number, column in enumerate(table.columns)
+        if _is_key(column) and len(whole(column).indices.unique()) > 1
+    )
+
+
+def _spill(tables: Iterable[pa.Table], salt: int, column: int) -> list[Spool]:
+    parts = [Spool() for _ in range(_SPILL_PARTS)]
+    for table in tables:
+        for number, rows in partition(table, _SPILL_PARTS, salt, column):
+            parts[number].append(rows)
+    return parts

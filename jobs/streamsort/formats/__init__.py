@@ -1,0 +1,1 @@
+"""Users' files to blocks of records, and tables to rows."""

@@ -1,0 +1,46 @@
+"""How an input is divided among tasks. The launcher pickles splits, and each task reads its own."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import pyarrow as pa
+
+from streamsort.formats.bad_rows import BadRow
+
+OnBad = Callable[[BadRow], None]
+
+
+class Reader(Protocol):
+    """A frozen dataclass that knows how some files are laid out."""
+
+    def __call__(self, splits: Sequence["Split"], on_bad: OnBad) -> Iterator[pa.Table]:
+        """The rows in order, in tables of a few MB, all with the input's schema."""
+
+
+@dataclass(frozen=True)
+class Split:
+    name: str  # The file as the user knows it.
+    path: str  # Where a task opens it: the launcher changes this when it uploads the file.
+    start: int
+    end: int
+    size: int  # About how many bytes it holds once decompressed.
+    reader: Reader
+
+
+class Input(Protocol):
+    """Files that the launcher has listed and checked."""
+
+    @property
+    def paths(self) -> Sequence[str]:
+        """Every file, as an absolute path or URI."""
+
+    @property
+    def size(self) -> int:
+        """About how many bytes they hold once decompressed."""
+
+    def splits(self, size: int, remote: bool) -> list[Split]:
+        """In input order, of about `size` at most where the format allows.
+
+        With `remote`, tasks read through a cluster's file system and cannot seek.
+        """

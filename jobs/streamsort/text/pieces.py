@@ -1,0 +1,66 @@
+"""The first, fast cut: texts to pieces at ASCII separators, with ASCII letters lower-cased."""
+
+from collections.abc import Callable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsort.columns.arrays import Bools, Bytes
+from streamsort.columns.strings import bytes_of
+from streamsort.text.tokens import SpanEncoder, Tokens
+
+# A window and the arrays made from it stay in the CPU's cache.
+WINDOW = 1 << 18
+
+ByteTest = Callable[[Bytes], Bools]
+
+
+def maybe_word(lower: Bytes) -> Bools:
+    """ASCII letters, digits and underscores, and all that is not ASCII."""
+    # Unsigned subtraction wraps round, so one comparison tests a range.
+    return (lower - 97 < 26) | (lower - 48 < 10) | (lower == 95) | (lower >= 128)
+
+
+def not_space(lower: Bytes) -> Bools:
+    return (lower - 9 >= 5) & (lower - 28 >= 5) & (lower != 0)
+
+
+def split_pieces(texts: pa.Array | pa.ChunkedArray, inside: ByteTest) -> Tokens:
+    """The runs of bytes that pass `inside`."""
+    encoder = SpanEncoder()
+    offsets = [np.zeros(1, np.int64)]
+    for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
+        # A space after each text keeps a piece from running on into the next.
+        data, bounds = bytes_of(pc.binary_join_element_wise(chunk, "", " "))
+        start = 0
+        while start < len(data):
+            stop = _window_end(data, start, inside)
+            lower = _lower(data[start:stop])
+            mask = inside(lower)
+            edges = np.flatnonzero(mask[1:] != mask[:-1])
+            starts, ends = edges[0::2].copy(), edges[1::2]
+            first, last = bounds.searchsorted([start, stop], "right")
+            offsets.append(encoder.count + starts.searchsorted(bounds[first:last] - start))
+            encoder.add(lower[1:], starts, ends)
+            start = stop
+    return encoder.finish(np.concatenate(offsets))
+
+
+def _lower(data: Bytes) -> Bytes:
+    """Lower-cased, with one NUL before and eight after."""
+    padded = np.empty(len(data) + 9, np.uint8)
+    padded[0] = padded[-8:] = 0
+    np.bitwise_or(data, (data - 65 < 26).view(np.uint8) * np.uint8(32), out=padded[1:-8])
+    return padded
+
+
+def _window_end(data: Bytes, start: int, inside: ByteTest) -> int:
+    """The first separator from a window's length on."""
+    at, reach = start + WINDOW, 256
+    while at < len(data):
+        separators = np.flatnonzero(~inside(_lower(data[at : at + reach])[1:-8]))
+        if len(separators):
+            return at + int(separators[0])
+        at, reach = at + reach, reach * 2
+    return len(data)
