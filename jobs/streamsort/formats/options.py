@@ -1,0 +1,66 @@
+"""The command-line options that describe an input."""
+
+import argparse
+import codecs
+from collections.abc import Callable
+
+from streamsort.formats.shapes import Shape
+
+FORMATS = ("tsv", "csv", "jsonl", "parquet", "fasttext", "text", "folders")
+_SPELLED = {"\\t": "\t", "tab": "\t", "comma": ",", "semicolon": ";", "space": " ", "pipe": "|"}
+
+
+def add_options(add: Callable[..., object], shape: Shape) -> None:
+    """`add` is argparse's `add_argument`, or anything that works like it."""
+    add("--encoding", type=_encoding, default="utf-8", help="of the input (default: UTF-8)")
+    add("--max-bad", type=_count, default=0, metavar="N", help="skip up to N unreadable rows")
+    if shape.column("line"):
+        return
+    add("--format", choices=FORMATS, help="of the input (default: by extension, or by content)")
+    add("--delimiter", type=_character, metavar="CHAR", help="between the fields of a row")
+    add("--quote", type=_quote, metavar="CHAR", help="round fields, or 'none'")
+    add("--header", action="store_true", default=None, help="the first row names the columns")
+    add("--no-header", action="store_false", dest="header", default=None, help="it does not")
+    for column in shape.columns:
+        several = column.name == "text"
+        add(
+            f"--{column.name}-field",
+            action="append" if several else "store",
+            metavar="FIELD",
+            help=f"the {column.name} column, by name or by position from 1"
+            + ("; repeat it to join several" if several else ""),
+        )
+    if shape.column("label"):
+        add("--label-separator", type=_quote, metavar="CHAR", help="between labels, or 'none'")
+
+
+def default_options(shape: Shape, **changes: object) -> argparse.Namespace:
+    """Options for reading a file that the command line does not describe."""
+    parser = argparse.ArgumentParser()
+    add_options(parser.add_argument, shape)
+    return argparse.Namespace(**vars(parser.parse_args([])) | changes)
+
+
+def _character(value: str) -> str:
+    value = _SPELLED.get(value.lower(), value)
+    if len(value) != 1 or not value.isascii() or value in "\r\n":
+        raise argparse.ArgumentTypeError(f"{value!r} is not one ASCII character")
+    return value
+
+
+def _quote(value: str) -> str:
+    return "none" if value.lower() in ("", "none") else _character(value)
+
+
+def _encoding(value: str) -> str:
+    try:
+        "".encode(value)
+    except LookupError:
+        raise argparse.ArgumentTypeError(f"{value!r} is not a known encoding") from None
+    return codecs.lookup(value).name
+
+
+def _count(value: str) -> int:
+    if not value.isdecimal():
+        raise argparse.ArgumentTypeError(f"{value!r} is not a whole number")
+    return int(value)

@@ -1,0 +1,70 @@
+"""Which columns a job wants from its input, whatever the format."""
+
+from collections.abc import Callable, Iterable
+from dataclasses import dataclass, replace
+from typing import TYPE_CHECKING, Literal
+
+if TYPE_CHECKING:
+    import pyarrow as pa
+
+    from streamsort.columns.arrays import Bools
+
+# A module-level function, so that it pickles: table -> (which rows are bad, why), for each rule.
+Check = Callable[["pa.Table"], Iterable[tuple["Bools", str]]]
+
+
+@dataclass(frozen=True)
+class Column:
+    """Found by `--NAME-field`, or else by its name or a synonym in the header."""
+
+    name: str
+    synonyms: tuple[str, ...] = ()  # In order of preference.
+    type: Literal["string", "float64", "int64", "labels"] = "string"
+    # Strings and labels that need not be there come out empty, except ids, which are made up.
+    required: bool = True
+    # A column that is not kept is still recognised, so that it is not mistaken for another.
+    kept: bool = True
+
+    @property
+    def title(self) -> str:
+        """Its name in the tables that readers yield."""
+        return "labels" if self.type == "labels" else self.name
+
+
+@dataclass(frozen=True)
+class Shape:
+    columns: tuple[Column, ...]
+    # The columns of a file with no header, for each width that it may have. "" is ignored.
+    headerless: tuple[tuple[str, ...], ...]
+    check: Check | None = None
+
+    def column(self, name: str) -> Column | None:
+        return next((column for column in self.columns if column.name == name), None)
+
+    def keeps(self, name: str) -> bool:
+        return any(column.kept and column.name == name for column in self.columns)
+
+
+ID = Column("id", ("doc_id", "document_id", "docno", "uid", "uuid", "guid"), required=False)
+LABEL = Column(
+    "label",
+    ("labels", "class", "classes", "category", "categories", "target", "sentiment", "topic"),
+    "labels",
+)
+TEXT = Column(
+    "text",
+    ("content", "contents", "body", "message", "document", "sentence", "review", "tweet"),
+)
+
+_DOCUMENT_ROWS = (("id", "label", "text"), ("label", "text"), ("id", "text"), ("text",))
+
+LABELLED = Shape((ID, LABEL, TEXT), _DOCUMENT_ROWS)
+# Making up ids means counting the lines before each split, which training can do without.
+TRAINING = Shape((replace(ID, kept=False), LABEL, TEXT), _DOCUMENT_ROWS)
+OPTIONALLY_LABELLED = Shape((ID, replace(LABEL, required=False), TEXT), _DOCUMENT_ROWS)
+UNLABELLED = Shape((ID, replace(LABEL, required=False, kept=False), TEXT), _DOCUMENT_ROWS)
+
+# Every line that is not blank, as it is. Its id is `file:line`.
+LINES = Shape((ID, Column("line")), ())
+# The same for a job that has no use for line numbers.
+UNNUMBERED_LINES = Shape((Column("line"),), ())
