@@ -57,7 +57,8 @@ def _encoding(value: str) -> str:
         "".encode(value)
     except LookupError:
         raise argparse.ArgumentTypeError(f"{value!r} is not a known encoding") from None
-    return codecs.lookup(value).name
+    # A byte-order mark is dropped in any case.
+    return codecs.lookup(value).name.removesuffix("-sig")
 
 
 def _count(value: str) -> int:

@@ -13,12 +13,17 @@ if TYPE_CHECKING:
 Check = Callable[["pa.Table"], Iterable[tuple["Bools", str]]]
 
 
+def plain_name(name: str) -> str:
+    """`Doc ID`, `doc_id` and `docId` are one name."""
+    return "".join(filter(str.isalnum, name.casefold()))
+
+
 @dataclass(frozen=True)
 class Column:
     """Found by `--NAME-field`, or else by its name or a synonym in the header."""
 
     name: str
-    synonyms: tuple[str, ...] = ()  # In order of preference.
+    synonyms: tuple[str, ...] = ()
     type: Literal["string", "float64", "int64", "labels"] = "string"
     # Strings and labels that need not be there come out empty, except ids, which are made up.
     required: bool = True
@@ -37,6 +42,8 @@ class Shape:
     # The columns of a file with no header, for each width that it may have. "" is ignored.
     headerless: tuple[tuple[str, ...], ...]
     check: Check | None = None
+    # Headerless rows of these widths come from a format in which quotes are just characters.
+    unquoted_widths: tuple[int, ...] = ()
 
     def column(self, name: str) -> Column | None:
         return next((column for column in self.columns if column.name == name), None)
@@ -53,7 +60,7 @@ LABEL = Column(
 )
 TEXT = Column(
     "text",
-    ("content", "contents", "body", "message", "document", "sentence", "review", "tweet"),
+    ("content", "contents", "body", "message", "document", "sentence", "review", "tweet", "sms"),
 )
 
 _DOCUMENT_ROWS = (("id", "label", "text"), ("label", "text"), ("id", "text"), ("text",))

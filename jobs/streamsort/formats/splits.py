@@ -26,6 +26,14 @@ class Split:
     end: int
     size: int  # About how many bytes it holds once decompressed.
     reader: Reader
+    whole: bool = False  # It is all of a file of `end` bytes.
+    lines_before: int | None = None  # Counted by the launcher only if ids are made from lines.
+
+    def bad_row(self, line: int, reason: str) -> BadRow:
+        """`line` counts from the split's first line."""
+        if self.start and self.lines_before is None:
+            return BadRow(self.name, line, reason, (self.path, self.start))
+        return BadRow(self.name, line + (self.lines_before or 0), reason)
 
 
 class Input(Protocol):

@@ -1,0 +1,107 @@
+"""Files whose layout is known, and how each is divided into splits."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import partial
+from itertools import pairwise
+
+import numpy as np
+
+from streamsort.formats.readers import lines
+from streamsort.formats.readers.line_reader import LineReader
+from streamsort.formats.readers.quotes import Dialect
+from streamsort.formats.splits import Split
+from streamsort.storage.paths import store_of
+
+_WINDOW_BYTES = 1 << 18
+
+# Where a split starts, and how many lines come before it if that is known.
+Cut = tuple[int, int | None]
+
+
+@dataclass(frozen=True)
+class Part:
+    """A file that one task must read whole."""
+
+    whole: Split
+
+    def splits(self, size: int, remote: bool) -> list[Split]:
+        return [self.whole]
+
+
+@dataclass(frozen=True)
+class ParquetPart(Part):
+    groups: Sequence[tuple[int, int]]  # The rows and bytes of each row group.
+
+    def splits(self, size: int, remote: bool) -> list[Split]:
+        if remote or not store_of(self.whole.path).seekable:
+            return [self.whole]
+        splits: list[Split] = []
+        before = 0
+        for number, (rows, weight) in enumerate(self.groups):
+            if not splits or splits[-1].size + weight > size:
+                splits.append(replace(self.whole, start=number, size=0, lines_before=before))
+            last = splits[-1]
+            splits[-1] = replace(last, end=number + 1, size=last.size + weight, whole=False)
+            before += rows
+        return splits
+
+
+@dataclass(frozen=True)
+class LinePart(Part):
+    reader: LineReader
+    earliest_cut: int  # It is below the header.
+
+    def splits(self, size: int, remote: bool) -> list[Split]:
+        total = self.whole.end
+        count = -(-total // size)
+        targets = [total * number // count for number in range(1, count)]
+        cuts = self._cuts([target for target in targets if target >= self.earliest_cut])
+        if not cuts:
+            return [self.whole]
+        return [
+            replace(self.whole, start=a, end=b, size=b - a, whole=False, lines_before=before)
+            for (a, before), (b, _) in pairwise([(0, 0), *cuts, (total, None)])
+        ]
+
+    def _cuts(self, targets: list[int]) -> list[Cut]:
+        """A task cannot tell its first line's number, or whether it starts inside quotes."""
+        if targets and self.reader.makes_ids:
+            return list(self._scan(targets))
+        if not self.reader.dialect.quote:
+            return [(target, None) for target in targets]
+        ends = set()
+        for target in targets:
+            if not (end := _record_end_near(self.whole.path, target, self.reader.dialect)):
+                return list(self._scan(targets))
+            ends.add(end - 1)
+        return [(end, None) for end in sorted(ends)]
+
+    def _scan(self, targets: list[int]) -> Iterator[Cut]:
+        """Cuts at the first record ends from the targets on, by one pass over the file."""
+        ahead = targets[::-1]
+        with store_of(self.whole.path).open(self.whole.path) as stream:
+            line = self.reader.preamble
+            at = sum(len(stream.readline()) for _ in range(line))
+            blocks = iter(partial(stream.read, min(targets[0] // 8 + 1, lines.BLOCK_BYTES)), b"")
+            try:
+                for chunk in lines.whole_records(blocks, self.reader.dialect.last_record_end):
+                    at, line = at + len(chunk), line + lines.count_lines(chunk)
+                    if ahead[-1] < at < self.whole.end:
+                        yield at - 1, line
+                    while ahead[-1] < at:
+                        ahead.pop()
+                        if not ahead:
+                            return
+            except lines.RecordTooLong:
+                return  # The task that meets the record reports it.
+
+
+def _record_end_near(path: str, target: int, dialect: Dialect) -> int:
+    """The end of a record soon after the target, or 0 if the quotes there leave it in doubt."""
+    with store_of(path).open(path, target) as stream:
+        window = stream.read(min(_WINDOW_BYTES, target))
+    start = window.find(b"\n") + 1
+    data = np.frombuffer(window, np.uint8)[start : window.rfind(b"\n") + 1]
+    end = dialect.certain_record_end(data)
+    return end and target + start + end

@@ -1,0 +1,1 @@
+"""What tasks run: splits of a known layout to tables."""

@@ -1,0 +1,65 @@
+"""A file for each document, in a folder for each label."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import numpy as np
+import pyarrow as pa
+
+from streamsort.errors import StreamsortError
+from streamsort.formats.readers import lines
+from streamsort.formats.readers.records import Checker, Fields, printable
+from streamsort.formats.readers.streams import blaming, decompressed, opened
+from streamsort.formats.splits import OnBad, Split
+
+
+@dataclass(frozen=True)
+class FolderReader:
+    root: str  # What each split's name starts with. The rest is the document's id.
+    check: Checker
+
+    def __call__(self, splits: Sequence[Split], on_bad: OnBad) -> Iterator[pa.Table]:
+        return filter(len, (self._table(batch, on_bad) for batch in self._batches(splits)))
+
+    def _batches(self, splits: Sequence[Split]) -> Iterator[list[tuple[Split, bytes]]]:
+        batch, size = [], 0
+        for split, stream in opened(splits):
+            text = self._text(split, stream)
+            batch.append((split, text))
+            size += len(text)
+            if size >= lines.BLOCK_BYTES:
+                yield batch
+                batch, size = [], 0
+        if batch:
+            yield batch
+
+    def _text(self, split: Split, stream: BinaryIO) -> bytes:
+        text = bytearray()
+        with blaming(split.name):
+            for block in lines.as_utf8(decompressed(stream, 1 << 16), self.check.encoding):
+                text += block
+                if len(text) > lines.MAX_RECORD_BYTES:
+                    raise StreamsortError(f"{split.name}: {lines.TOO_LONG}")
+        return bytes(text).removeprefix(lines.BOM).replace(b"\r\n", b"\n")
+
+    def _table(self, batch: list[tuple[Split, bytes]], on_bad: OnBad) -> pa.Table:
+        ids = [printable(split.name.removeprefix(self.root)) for split, _ in batch]
+        columns = {
+            "id": [pa.array(ids)],
+            "label": [pa.array([id.partition("/")[0] if "/" in id else "" for id in ids])],
+            "text": [lines.as_strings([text for _, text in batch])],
+        }
+        table, faults = self.check(Fields(columns, np.arange(len(batch))), self.root, 0)
+        for number, reason in sorted(faults.items()):
+            split, text = batch[number]
+            on_bad(split.bad_row(_line_of_bad_byte(text), reason))
+        return table
+
+
+def _line_of_bad_byte(text: bytes) -> int:
+    try:
+        text.decode()
+    except UnicodeDecodeError as error:
+        return text.count(b"\n", 0, error.start) + 1
+    return 1

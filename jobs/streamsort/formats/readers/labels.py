@@ -1,0 +1,40 @@
+"""Label fields to lists of labels."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsort.columns.arrays import Bools, lists, offsets_of, to_numpy
+from streamsort.columns.strings import bytes_of
+
+MAX_LABEL_BYTES = 1000
+
+
+def label_lists(values: pa.Array, separator: str | None) -> pa.ListArray:
+    """Each row's labels in order: trimmed, and with no blanks or repeats."""
+    count = len(values)
+    rows = np.arange(count)
+    if pa.types.is_list(values.type):
+        rows, values = to_numpy(pc.list_parent_indices(values)), values.flatten()
+    if values.null_count:
+        values = values.fill_null("")
+    if separator and ord(separator) in bytes_of(values)[0]:
+        parts = pc.split_pattern(values, separator)
+        rows, values = rows.take(to_numpy(pc.list_parent_indices(parts))), parts.flatten()
+    values = pc.utf8_trim_whitespace(values)
+    kept = np.flatnonzero(np.diff(bytes_of(values)[1]))
+    if np.any(rows[1:] == rows[:-1]):
+        codes = to_numpy(values.dictionary_encode().indices)
+        pairs = rows.astype(np.int64) * len(values) + codes
+        kept = kept[np.sort(np.unique(pairs[kept], return_index=True)[1])]
+    if len(kept) < len(values):
+        rows, values = rows[kept], values.take(kept)
+    return lists(offsets_of(np.bincount(rows, minlength=count)), values)
+
+
+def too_long(labels: pa.ListArray) -> Bools:
+    """The rows that have a label over the limit, which is a sign of a wrong column."""
+    long = np.flatnonzero(np.diff(bytes_of(labels.values)[1]) > MAX_LABEL_BYTES)
+    rows = np.zeros(len(labels), bool)
+    rows[to_numpy(labels.offsets).searchsorted(long, "right") - 1] = True
+    return rows

@@ -1,0 +1,69 @@
+"""The reader for every format whose records are lines."""
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import BinaryIO
+
+import pyarrow as pa
+
+from streamsort.columns.arrays import Bytes
+from streamsort.columns.tables import gather
+from streamsort.errors import StreamsortError
+from streamsort.formats.readers import lines
+from streamsort.formats.readers.quotes import Dialect
+from streamsort.formats.readers.records import Checker, Fields
+from streamsort.formats.readers.streams import blaming, decompressed, opened
+from streamsort.formats.splits import OnBad, Split
+
+
+@dataclass(frozen=True)
+class LineReader:
+    parse: Callable[[Bytes], Fields]
+    check: Checker
+    dialect: Dialect = Dialect("\n")  # noqa: RUF009 - it is frozen
+    preamble: int = 0  # The lines above the first record: titles and the header.
+    carriage_returns: bool = False  # They alone end the lines.
+    member: str | None = None  # Of a zip file.
+
+    @property
+    def makes_ids(self) -> bool:
+        return self.check.shape.keeps("id") and "id" not in dict(getattr(self.parse, "sources", ()))
+
+    def __call__(self, splits: Sequence[Split], on_bad: OnBad) -> Iterator[pa.Table]:
+        tables = (
+            table
+            for split, stream in opened(splits)
+            for table in self.read(split, self._blocks(split, stream), on_bad)
+        )
+        return full_tables(tables)
+
+    def read(self, split: Split, blocks: Iterable[bytes], on_bad: OnBad) -> Iterator[pa.Table]:
+        """The rows of a split, from its content in UTF-8 with line feeds."""
+        line = 0 if split.start else self.preamble
+        blocks = lines.skip_lines(blocks, line)
+        try:
+            for chunk in lines.whole_records(blocks, self.dialect.last_record_end):
+                if len(data := lines.tidied(chunk)):
+                    before = (split.lines_before or 0) + line
+                    table, faults = self.check(self.parse(data), split.name, before)
+                    for number, reason in sorted(faults.items()):
+                        on_bad(split.bad_row(line + number, reason))
+                    yield table
+                line += lines.count_lines(chunk)
+        except lines.RecordTooLong:
+            raise StreamsortError(split.bad_row(line + 1, lines.TOO_LONG).describe()) from None
+
+    def _blocks(self, split: Split, stream: BinaryIO) -> Iterator[bytes]:
+        if split.whole:
+            blocks = decompressed(stream, lines.BLOCK_BYTES, self.member)
+        else:
+            blocks = lines.byte_range(stream, split.start, split.end)
+        with blaming(split.name):
+            for block in lines.as_utf8(blocks, self.check.encoding):
+                yield block.replace(b"\r", b"\n") if self.carriage_returns else block
+
+
+def full_tables(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """Small files share a table, as jobs pay a price for each one. None is empty."""
+    gathered = gather(filter(len, tables), lines.BLOCK_BYTES // 2)
+    return (table.combine_chunks() for table in gathered)
