@@ -1,0 +1,114 @@
+"""Compression, encodings and limits."""
+
+import bz2
+import gzip
+import io
+import lzma
+import tarfile
+import time
+import zipfile
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+
+from streamsort.errors import StreamsortError
+from streamsort.formats.shapes import UNLABELLED
+from tests.formats.corpus import NAMES, as_csv, as_tsv, documents, flat
+from tests.formats.reading import parse, read, save
+
+DOCS = documents()
+TSV = as_tsv(flat(DOCS))
+LONG = as_tsv(flat(documents(8000))).encode()  # Far longer than a sample.
+CODECS = {
+    "gz": gzip.compress,
+    "bz2": bz2.compress,
+    "xz": lambda data: lzma.compress(data, preset=0),
+    "zst": lambda data: pa.compress(data, "zstd", asbytes=True),
+}
+
+
+def zipped(members: dict[str, str | bytes]) -> bytes:
+    data = io.BytesIO()
+    with zipfile.ZipFile(data, "w", zipfile.ZIP_DEFLATED) as archive:
+        for name, content in members.items():
+            archive.writestr(name, content)
+    return data.getvalue()
+
+
+@pytest.mark.parametrize("codec", CODECS)
+def test_every_member_of_a_compressed_file_is_read(codec):
+    data = as_csv([NAMES, *flat(DOCS)]).encode()
+    members = CODECS[codec](data[:1001]) + CODECS[codec](data[1001:])
+    assert read(save(f"t.csv.{codec}", members), size=100) == (DOCS, [], 1)
+    assert read(save("misnamed.csv", members)).rows == DOCS
+
+
+@pytest.mark.parametrize("codec", [*CODECS, "zip"])
+@pytest.mark.parametrize("lost", [3, 500])
+def test_a_truncated_archive_is_refused_by_name(codec, lost):
+    data = zipped({"t.tsv": LONG}) if codec == "zip" else CODECS[codec](LONG)
+    with pytest.raises(StreamsortError, match=f"^t.{codec} is truncated or damaged"):
+        read(save(f"t.{codec}", data[:-lost]))
+
+
+def test_a_zip_gives_its_members_but_not_its_notes():
+    members = {"readme.txt": "About", "a.txt": TSV, "__MACOSX/._a.txt": "\0", "b/c.csv": "x,hi\n"}
+    assert read(save("t.zip", zipped(members))).rows == [*DOCS, ("t.zip/b/c.csv:1", ["x"], "hi")]
+
+
+def test_other_containers_are_named():
+    with tarfile.open("t.tar.gz", "w:gz") as archive:
+        archive.add(save("t.tsv", TSV))
+    with pytest.raises(StreamsortError, match="tar archive"):
+        read("t.tar.gz")
+    with pytest.raises(StreamsortError, match="save it as CSV"):
+        read(save("t.xlsx", zipped({"[Content_Types].xml": "<a/>"})))
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "utf-16-be", "gb18030", "utf-8-sig"])
+def test_other_encodings(encoding):
+    path = save("t.tsv", ("id\tlabel\ttext\n" + TSV).replace("\n", "\r\n").encode(encoding))
+    assert read(path, "--encoding", encoding, size=301).rows == DOCS
+
+
+def test_bytes_that_are_not_in_the_encoding_make_a_bad_row():
+    path = save("t.tsv", LONG + b"d\tx\tcaf\xe9\nd\tx\t\x81\n")
+    advice = "give the right --encoding"
+    assert read(path, size=100_000).bad == [
+        f"t.tsv, line {line}: it is not valid UTF-8: {advice}" for line in (8001, 8002)
+    ]
+    result = read(save("t.tsv", b"d\tx\tcaf\xe9\nd\tx\t\x81\n"), "--encoding=cp1252", "--max-bad=1")
+    assert result.rows == [("d", ["x"], "café")]
+    assert result.bad == [f"t.tsv, line 2: it is not valid CP1252: {advice}"]
+
+
+@pytest.mark.parametrize(
+    ("written", "given"), [("utf-16", "utf-8"), ("utf-16-le", "utf-8"), ("utf-8-sig", "latin-1")]
+)
+def test_a_wrong_encoding_is_refused(written, given):
+    with pytest.raises(StreamsortError, match=r"t\.tsv.*--encoding"):
+        read(save("t.tsv", TSV.encode(written)), "--encoding", given)
+
+
+def test_an_unknown_encoding_is_a_usage_error(capsys):
+    with pytest.raises(SystemExit):
+        parse(UNLABELLED, "--encoding=klingon")
+    assert "not a known encoding" in capsys.readouterr().err
+
+
+def test_a_long_record_is_read():
+    text = "word " * 1_000_000
+    assert read(save("t.tsv", f"a\tx\t{text}\nb\tx\tshort\n"), size=1 << 20).column(2)[0] == text
+
+
+@pytest.mark.parametrize(
+    ("head", "line"), [(b"word " * 30_000, 1), (LONG, 8001)], ids=["first", "later"]
+)
+def test_an_endless_line_is_refused_without_reading_it(head, line):
+    with Path(save("t.tsv", head)).open("r+b") as file:
+        file.truncate(50 << 30)  # A hole, which takes no space.
+    started = time.monotonic()
+    with pytest.raises(StreamsortError, match=f"t.tsv, line {line}: .* limit of 64 MiB"):
+        read("t.tsv")
+    assert time.monotonic() - started < 15

@@ -1,0 +1,56 @@
+from pathlib import Path
+
+import pyarrow as pa
+import pytest
+from pyarrow import parquet
+
+from streamsort.errors import StreamsortError
+from tests.formats.corpus import WRITERS, documents
+from tests.formats.reading import read, save
+
+
+def write(**columns: object) -> str:
+    parquet.write_table(pa.table(columns), "t.parquet", row_group_size=2)
+    return "t.parquet"
+
+
+@pytest.mark.parametrize(
+    ("column", "labels"),
+    [
+        (pa.array(["a, b"]).dictionary_encode(), ["a, b"]),
+        (pa.array([7], pa.int8()), ["7"]),
+        (pa.array([1.0]), ["1"]),
+        (pa.array([b"raw"]), ["raw"]),
+        (pa.array([["b", None, "a", "b"]], pa.large_list(pa.large_string())), ["b", "a"]),
+        (pa.array([[2, 1]]), ["2", "1"]),
+    ],
+    ids=lambda value: str(getattr(value, "type", "")),
+)
+def test_column_types(column, labels):
+    path = write(ID=[5], Label=column, Text=pa.array(["hi"], pa.large_string()), other=[{"a": 1}])
+    assert read(path).rows == [("5", labels, "hi")]
+
+
+def test_rows_are_numbered_through_the_file():
+    path = write(label=[1.0, 2.0, 1.0, float("nan"), None], text=["a", None, "c", "d", "e"])
+    for size in 1, 1 << 20:
+        result = read(path, "--max-bad=2", size=size)
+        assert result.column(0) == ["t.parquet:1", "t.parquet:2", "t.parquet:3"]
+        assert result.column(2) == ["a", "", "c"]
+        assert result.bad == [f"t.parquet, row {row}: it has no label" for row in (4, 5)]
+
+
+def test_a_cluster_task_reads_a_whole_file():
+    docs = documents()
+    assert read(WRITERS["parquet"](docs), size=1, remote=True) == (docs, [], 1)
+
+
+def test_a_nested_column_is_refused():
+    with pytest.raises(StreamsortError, match="text is struct"):
+        read(write(label=["x"], text=[{"a": 1}]))
+
+
+def test_a_truncated_file_is_refused():
+    path = WRITERS["parquet"](documents())
+    with pytest.raises(StreamsortError, match=r"docs\.parquet is truncated or damaged"):
+        read(save(path, Path(path).read_bytes()[:-20]))

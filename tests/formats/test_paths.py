@@ -1,0 +1,93 @@
+"""Files, folders, patterns and pipes."""
+
+import io
+import os
+import sys
+import threading
+
+import pytest
+
+from streamsort.errors import StreamsortError
+from streamsort.formats.shapes import LABELLED, TRAINING, UNLABELLED
+from streamsort.formats.survey import survey
+from tests.formats.reading import parse, read, save
+
+
+def test_a_folder_is_read_in_order_without_its_hidden_files_and_notes():
+    save("_it's here/a.tsv", "1\tx\tone\n")
+    save("_it's here/year=2020/b.csv", "text,label,id\ntwo,y,2\n")
+    save("_it's here/year=2020/empty.csv", "")
+    for name in "_SUCCESS", ".a.crc", "_logs/c.tsv", "README.md":
+        save(f"_it's here/{name}", "not data")
+    assert read("_it's here/").rows == [("1", ["x"], "one"), ("2", ["y"], "two")]
+
+
+def test_patterns():
+    for name in "d/a.tsv", "d/e/b.tsv", "d/c.txt", "d/_f.tsv", "d/[g].txt":
+        save(name, "x\tsome text\n")
+    assert read("d/*.tsv").column(0) == ["d/a.tsv:1"]
+    assert read("d/**/*.tsv").column(0) == ["d/a.tsv:1", "d/e/b.tsv:1"]
+    assert len(read("d/**").rows) == len(read("d/*").rows) == 4
+    assert read("d/[g].txt").column(0) == ["d/[g].txt:1"]
+
+
+@pytest.mark.parametrize(
+    ("path", "message"), [("no", "no such file"), ("no*", "no such file"), ("d", "no files")]
+)
+def test_a_path_with_nothing_to_read_is_refused(path, message):
+    os.mkdir("d")
+    with pytest.raises(StreamsortError, match=message):
+        read(path)
+
+
+def test_standard_input_and_pipes(monkeypatch):
+    monkeypatch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(b"x\tone\ny\ttwo\n")))
+    assert read("-").rows == [("stdin:1", ["x"], "one"), ("stdin:2", ["y"], "two")]
+    os.mkfifo("pipe")
+    threading.Thread(target=save, args=("pipe", "x\tone\n"), daemon=True).start()
+    assert read("pipe").rows == [("pipe:1", ["x"], "one")]
+
+
+def test_documents_that_streamsort_wrote_need_no_guessing():
+    save("d/_streamsort.json", '{"kind": "documents"}')
+    save("d/part-00000", 'id\tlabel,b\t"text"\n')
+    assert read("d", "--format=csv", "--encoding=utf-16").rows == [("id", ["label", "b"], '"text"')]
+    save("d/_streamsort.json", '{"kind": "model"}')
+    with pytest.raises(StreamsortError, match="is a streamsort model"):
+        read("d")
+
+
+def test_a_folder_for_each_label():
+    save("d/about.txt", "Not a document")
+    save("d/Health, Beauty/1.txt", "\ufeffone\r\n\r\ntwo")
+    save("d/spam/2", "")
+    save("d/spam/3", b"fine\ncaf\xe9")
+    result = read("d", "--max-bad=1")
+    assert result.rows == [
+        ("Health, Beauty/1.txt", ["Health, Beauty"], "one\n\ntwo"),
+        ("spam/2", ["spam"], ""),
+    ]
+    assert result.bad[0].startswith("d/spam/3, line 2: it is not valid UTF-8")
+
+
+def test_deeper_folders_leave_the_label_in_doubt():
+    save("d/train/spam/1.txt", "buy now")
+    with pytest.raises(StreamsortError, match="which folder is the label"):
+        read("d")
+    assert read("d", "--format=folders").rows == [("train/spam/1.txt", ["train"], "buy now")]
+
+
+def test_a_flat_folder_has_a_document_a_line_unless_told_otherwise():
+    save("d/a.txt", "one\ntwo\n")
+    assert read("d", shape=UNLABELLED).rows == [("d/a.txt:1", "one"), ("d/a.txt:2", "two")]
+    assert read("d", "--format=folders", shape=UNLABELLED).rows == [("a.txt", "one\ntwo\n")]
+
+
+def test_many_files_share_a_reader_but_keep_their_own_layouts():
+    for number in range(80):
+        save(f"d/{number:02}.csv", f"label,text\nx,word {number}\n")
+    save("d/80.csv", "text,label\nword 80,x\n")
+    save("d/81.csv", "x,word 81\n")
+    assert read("d", shape=TRAINING).rows == [(["x"], f"word {n}") for n in range(82)]
+    splits = survey(["d"], LABELLED, parse(LABELLED), ".").splits(1 << 20, False)
+    assert len({split.reader for split in splits}) == 3
