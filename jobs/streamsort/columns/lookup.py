@@ -22,7 +22,7 @@ class Lookup:
         key = whole(table.column(0))
         self._names = key.dictionary
         # With no two hashes alike, one comparison of strings settles each probe.
-        for self._salt in count():  # noqa: B020
+        for self._salt in count():
             hashed = hashes(self._names, self._salt)
             self._by_hash = np.argsort(hashed)
             self._hashes = hashed.take(self._by_hash)

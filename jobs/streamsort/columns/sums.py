@@ -15,7 +15,9 @@ FOLD_BYTES = 24 << 20
 _SPILL_PARTS = 16
 
 
-def add_up(tables: Iterable[pa.Table], limit: int = FOLD_BYTES, _depth: int = 1) -> Iterator[pa.Table]:
+def add_up(
+    tables: Iterable[pa.Table], limit: int = FOLD_BYTES, _depth: int = 1
+) -> Iterator[pa.Table]:
     """One row for each key, grouped by the first column, in bounded memory.
 
     Tables are folded as they stream in. If the sums alone outgrow `limit`, they are divided

@@ -19,11 +19,13 @@ ByteTest = Callable[[Bytes], Bools]
 def maybe_word(lower: Bytes) -> Bools:
     """ASCII letters, digits and underscores, and all that is not ASCII."""
     # Unsigned subtraction wraps round, so one comparison tests a range.
-    return (lower - 97 < 26) | (lower - 48 < 10) | (lower == 95) | (lower >= 128)
+    inside: Bools = (lower - 97 < 26) | (lower - 48 < 10) | (lower == 95) | (lower >= 128)
+    return inside
 
 
 def not_space(lower: Bytes) -> Bools:
-    return (lower - 9 >= 5) & (lower - 28 >= 5) & (lower != 0)
+    inside: Bools = (lower - 9 >= 5) & (lower - 28 >= 5) & (lower != 0)
+    return inside
 
 
 def split_pieces(texts: pa.Array | pa.ChunkedArray, inside: ByteTest) -> Tokens:

@@ -15,7 +15,8 @@ _UNSEEN, _OTHER, _LETTER, _SPACELESS, _MARK = range(5)
 # Later patterns win. U+30FC and U+FF70 lengthen a kana's vowel but belong to no script.
 _PATTERNS = {
     _LETTER: r"[\pL\pN_]",
-    _SPACELESS: r"[\p{Han}\p{Hiragana}\p{Katakana}\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}\x{30FC}\x{FF70}]",
+    _SPACELESS: r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\x{FF70}"
+    r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]",
     _OTHER: r"[^\pL\pN_]",
     _MARK: r"\pM",
 }

@@ -1,0 +1,84 @@
+"""A stored Naive Bayes model: raw counts in its parts, and totals in its manifest."""
+
+from collections.abc import Mapping
+from dataclasses import asdict, dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsort.columns.arrays import Ints, whole
+from streamsort.errors import StreamsortError
+from streamsort.formats.rows import KEY, Rows
+from streamsort.storage.manifest import NAME, Kind, Manifest
+from streamsort.text.tokeniser import Tokeniser
+
+MODEL = Kind("model", version=1)
+# How often a word occurs in the documents of a label. The rows of a word lie together.
+COUNTS = pa.schema({"word": KEY, "label": KEY, "count": pa.int64()})
+MAX_LABELS = 100_000
+
+
+@dataclass(frozen=True)
+class Model:
+    counts: Rows
+    tokeniser: Tokeniser
+    labels: pa.StringArray  # In code point order, which is also how ties are broken.
+    documents: Ints  # For each label.
+    tokens: Ints  # For each label.
+    vocabulary: int
+    rows: int
+
+    @classmethod
+    def open(cls, path: str) -> "Model":
+        manifest = Manifest.read(path, MODEL)
+        facts = manifest.facts
+        try:
+            names = sorted(facts["labels"])
+            return cls(
+                Rows(manifest.parts, COUNTS),
+                Tokeniser(**facts["tokeniser"]),
+                pa.array(names, pa.string()),
+                np.array([facts["labels"][name]["documents"] for name in names], np.int64),
+                np.array([facts["labels"][name]["tokens"] for name in names], np.int64),
+                int(facts["vocabulary"]),
+                int(facts["rows"]),
+            )
+        except (KeyError, TypeError, ValueError):
+            raise StreamsortError(f"{path} is damaged: {NAME} cannot be read") from None
+
+    def number_labels(self, counts: pa.Table) -> pa.Table:
+        """The rows with each label replaced by its place in `labels`."""
+        label = whole(counts["label"])
+        numbers = pc.index_in(label.dictionary, self.labels)
+        if numbers.null_count:
+            raise StreamsortError(f"the model is damaged: it has counts for a label not in {NAME}")
+        return counts.set_column(1, "label", numbers.take(label.indices))
+
+
+def describe_model(
+    tokeniser: Tokeniser, tallies: Mapping[str, Mapping[str, int]]
+) -> dict[str, Any]:
+    """The facts that `Model.open` reads."""
+    documents, tokens, size = tallies["documents"], tallies["tokens"], tallies["size"]
+    check_label_count(len(documents))
+    if not size["words"]:
+        raise StreamsortError("the documents hold no words: check the text column and any pattern")
+    return {
+        "tokeniser": asdict(tokeniser),
+        "vocabulary": size["words"],
+        "rows": size["rows"],
+        "labels": {
+            label: {"documents": documents[label], "tokens": tokens[label]}
+            for label in sorted(documents)
+        },
+    }
+
+
+def check_label_count(count: int) -> None:
+    if count > MAX_LABELS:
+        raise StreamsortError(
+            f"there are more than {MAX_LABELS:,} labels, which is the limit: "
+            "if the label column is really an id, name the right one with --label-field"
+        )

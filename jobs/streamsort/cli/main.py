@@ -1,0 +1,44 @@
+"""The `streamsort` command: finds the job or tool that a subcommand names, and runs it."""
+
+import argparse
+import pkgutil
+import sys
+
+from streamsort.command import reporting, start_lightly
+
+# Each target is a function that reads sys.argv. Only the chosen one is imported.
+COMMANDS = {
+    "train": ("bayes.train:Train.run", "train a Naive Bayes model on labelled documents"),
+    "classify": ("bayes.classify:Classify.run", "give each document its most probable label"),
+    "evaluate": ("bayes.evaluate:Evaluate.run", "measure a model on labelled documents"),
+}
+
+
+def main() -> None:
+    start_lightly()
+    with reporting():
+        words = sys.argv[1:]
+        length = 2 if " ".join(words[:2]) in COMMANDS else 1
+        name = " ".join(words[:length])
+        if name not in COMMANDS:
+            _explain(words[:1])
+        sys.argv[: length + 1] = [f"streamsort {name}"]
+        pkgutil.resolve_name(f"streamsort.{COMMANDS[name][0]}")()
+
+
+def _explain(words: list[str]) -> None:
+    """Prints the help, the version or an error, and exits."""
+    from importlib.metadata import version
+
+    width = max(map(len, COMMANDS))
+    listing = "\n".join(f"  {name:{width}}  {about}" for name, (_, about) in COMMANDS.items())
+    parser = argparse.ArgumentParser(
+        "streamsort",
+        "streamsort COMMAND [options]",
+        f"MapReduce jobs for text too large for memory.\n\ncommands:\n{listing}",
+        "streamsort COMMAND --help gives a command's columns, options and an example.",
+        formatter_class=argparse.RawDescriptionHelpFormatter,
+    )
+    parser.add_argument("--version", action="version", version=version("streamsort"))
+    parser.parse_known_args(words or ["--help"])
+    parser.error(f"{words[0]} is not a command: choose from {', '.join(COMMANDS)}")

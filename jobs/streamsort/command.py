@@ -1,0 +1,63 @@
+"""How a streamsort process starts, and how it ends when something goes wrong."""
+
+import contextlib
+import logging
+import os
+import signal
+import sys
+import traceback
+from collections.abc import Iterator
+
+from streamsort.errors import StreamsortError
+
+
+def start_lightly() -> None:
+    """Call before importing NumPy, Arrow or mrjob, in a process that is streamsort's own."""
+    # Each core has a task of its own, so threads would only cost time and memory.
+    for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "ARROW_IO_THREADS":
+        os.environ.setdefault(name, "1")
+    # mrjob imports distutils, which setuptools answers by loading all of itself.
+    sys.meta_path[:] = [f for f in sys.meta_path if type(f).__name__ != "DistutilsMetaFinder"]
+
+
+def set_up_logging(quiet: bool, verbose: bool) -> None:
+    logging.basicConfig(format="%(message)s")
+    logging.getLogger("streamsort").setLevel(logging.WARNING if quiet else logging.INFO)
+    logging.getLogger("mrjob").setLevel(logging.DEBUG if verbose else logging.WARNING)
+    # It warns whenever there is no configuration file, and we need none.
+    logging.getLogger("mrjob.conf").setLevel(logging.DEBUG if verbose else logging.ERROR)
+
+
+def describe(error: BaseException) -> str:
+    """The message alone for what a user can put right, and a traceback for a fault in the code."""
+    if isinstance(error, StreamsortError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    if isinstance(error, OSError):
+        return f"{error.filename}: {error.strerror}" if error.filename else str(error)
+    return "".join(traceback.format_exception(error)).rstrip()
+
+
+@contextlib.contextmanager
+def reporting() -> Iterator[None]:
+    """Ends the process with a message and the exit status that a shell expects."""
+    for number in signal.SIGTERM, signal.SIGHUP:
+        if signal.getsignal(number) == signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
+            signal.signal(number, lambda received, _: sys.exit(128 + received))
+    try:
+        yield
+        sys.stdout.flush()
+    except KeyboardInterrupt:
+        sys.exit(128 + signal.SIGINT)
+    except BrokenPipeError:
+        _drop_output()
+        sys.exit(128 + signal.SIGPIPE)
+    except (StreamsortError, OSError, MemoryError) as error:
+        _drop_output()
+        sys.exit(f"streamsort: {describe(error)}")
+
+
+def _drop_output() -> None:
+    """Python would fail once more on what is left in the buffer, as it exits."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())

@@ -1,0 +1,134 @@
+"""streamsort's own rows: tab-separated UTF-8 with no header and no quoting.
+
+A field is written as it is, unless it holds a tab or a line break: then it is a JSON string.
+So is a field that would be taken for one, being in double quotes with a backslash inside.
+"""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+import pyarrow.csv
+import ujson
+
+from streamsort.columns.arrays import coded, to_numpy, whole
+from streamsort.columns.strings import bytes_of
+from streamsort.errors import StreamsortError
+from streamsort.formats.splits import OnBad, Split
+from streamsort.storage.paths import store_of
+from streamsort.storage.store import File
+
+# The type of a string column that is a key: see columns.tables.
+KEY = pa.dictionary(pa.int32(), pa.string())
+
+_ENCODED = r'^".*\\.*"$'
+_CHUNK_BYTES = 4 << 20
+
+
+def format_rows(table: pa.Table) -> bytes:
+    """One line for each row. A list column gives one field for each of its items."""
+    *fields, last = (_format(whole(column)) for column in table.columns)
+    lines = pc.binary_join_element_wise(*fields, pc.binary_join_element_wise(last, "", "\n"), "\t")
+    return bytes_of(lines)[0].tobytes()
+
+
+def parse_rows(lines: bytes, schema: pa.Schema) -> pa.Table:
+    table = pa.csv.read_csv(
+        pa.BufferReader(b"\n" + lines),  # Arrow would drop a U+FEFF at the very start.
+        pa.csv.ReadOptions(use_threads=False, block_size=len(lines) + 2, column_names=schema.names),
+        pa.csv.ParseOptions(delimiter="\t", quote_char=False),
+        pa.csv.ConvertOptions(column_types=schema, null_values=[]),
+    )
+    if b"\\" not in lines:
+        return table
+    return pa.Table.from_arrays([_decode(whole(column)) for column in table.columns], schema=schema)
+
+
+def parse_field(field: str) -> str:
+    encoded = field[:1] == field[-1:] == '"' and "\\" in field
+    return str(ujson.loads(field)) if encoded else field
+
+
+@dataclass(frozen=True)
+class RowReader:
+    schema: pa.Schema
+
+    def __call__(self, splits: Sequence[Split], on_bad: OnBad | None = None) -> Iterator[pa.Table]:
+        for split in splits:
+            try:
+                for lines in _chunks(split):
+                    yield parse_rows(lines, self.schema)
+            except pa.ArrowInvalid as error:
+                raise StreamsortError(f"{split.name} is damaged: {error}") from None
+
+
+@dataclass(frozen=True)
+class Rows:
+    """The parts of an earlier job's output, as an input."""
+
+    parts: Sequence[File]
+    schema: pa.Schema
+
+    @property
+    def paths(self) -> list[str]:
+        return [part.path for part in self.parts]
+
+    @property
+    def size(self) -> int:
+        return sum(part.size for part in self.parts)
+
+    def splits(self, size: int, remote: bool = False) -> list[Split]:
+        reader = RowReader(self.schema)
+        return [
+            Split(path, path, start, min(start + size, end), min(size, end - start), reader)
+            for path, end in self.parts
+            for start in range(0, end, size)
+        ]
+
+    def __iter__(self) -> Iterator[pa.Table]:
+        return RowReader(self.schema)(self.splits(self.size or 1))
+
+
+def _chunks(split: Split) -> Iterator[bytes]:
+    """A line belongs to the split that holds the line feed before it."""
+    with store_of(split.path).open(split.path, split.start) as stream:
+        at = split.start + (len(stream.readline()) if split.start else 0)
+        while at <= split.end:
+            lines = stream.read(min(_CHUNK_BYTES, split.end - at)) + stream.readline()
+            if not lines:
+                return
+            at += len(lines)
+            yield lines
+
+
+def _format(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return _format(column.dictionary).take(column.indices)
+    if pa.types.is_list(column.type):
+        offsets = to_numpy(column.offsets)
+        items = pa.ListArray.from_arrays(offsets - offsets[0], _format(column.flatten()))
+        return pc.binary_join(items, "\t")
+    if not pa.types.is_string(column.type):
+        return column.cast(pa.string())
+    data, _ = bytes_of(column)
+    if not np.any((data < 14) | (data == ord("\\"))):
+        return column
+    return _replace(column, rf"[\t\n\r]|{_ENCODED}", _to_json)
+
+
+def _to_json(text: str) -> str:
+    return ujson.dumps(text, ensure_ascii=False, escape_forward_slashes=False)
+
+
+def _decode(column: pa.Array) -> pa.Array:
+    if pa.types.is_dictionary(column.type):
+        return coded(to_numpy(column.indices), _decode(column.dictionary))
+    return _replace(column, _ENCODED, parse_field) if pa.types.is_string(column.type) else column
+
+
+def _replace(strings: pa.Array, pattern: str, change: Callable[[str], str]) -> pa.Array:
+    chosen = pc.match_substring_regex(strings, pattern)
+    changed = pa.array(map(change, strings.filter(chosen).to_pylist()), pa.string())
+    return pc.replace_with_mask(strings, chosen, changed)

@@ -1,0 +1,220 @@
+"""The base of every job: an MRJob whose records are blocks of rows, held as Arrow tables."""
+
+import inspect
+import json
+import os
+import pickle
+import pkgutil
+import sys
+from argparse import Namespace
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from itertools import chain
+from typing import TYPE_CHECKING, Any, ClassVar
+
+import pyarrow as pa
+from mrjob.compat import jobconf_from_env
+from mrjob.job import MRJob
+
+from streamsort.columns.sums import add_up
+from streamsort.columns.tables import partition
+from streamsort.command import reporting, set_up_logging
+from streamsort.formats.options import add_options
+from streamsort.formats.shapes import UNLABELLED, Shape
+from streamsort.formats.splits import Input
+from streamsort.formats.survey import survey
+from streamsort.mapreduce import progress, task
+from streamsort.mapreduce.notes import Notes, Tallies
+from streamsort.mapreduce.options import add_common_options, format_help
+from streamsort.mapreduce.plan import AssignmentProtocol, Origin, Plan
+from streamsort.mapreduce.protocols import (
+    Key,
+    Pairs,
+    RowProtocol,
+    SharedDiskProtocol,
+    TableProtocol,
+)
+from streamsort.storage.manifest import Kind
+
+if TYPE_CHECKING:
+    from streamsort.mapreduce.launch import Launch
+
+DOCUMENTS = "documents"
+
+_RUNNERS = {
+    None: "local:ForkingRunner",
+    "inline": "local:InlineRunner",
+    "local": "subprocesses:LocalRunner",
+    "hadoop": "clusters.hadoop:HadoopRunner",
+    "emr": "clusters.emr:EMRRunner",
+    "spark": "clusters.spark:SparkRunner",
+}
+
+
+class BlockJob(MRJob):
+    """The first mapper gets (Origin, block). Every method yields (key, table), and the tables
+    that the last one yields become the output's rows. A subclass's docstring is its --help.
+    """
+
+    USAGE: ClassVar[str] = "DOCS... [-o DIR]"
+    SHAPE: ClassVar[Shape | None] = UNLABELLED  # The columns to find in the input files.
+    OUTPUT: ClassVar[Kind] = Kind("rows")
+    NEEDS_OUTPUT_DIR: ClassVar[bool] = False
+
+    plan: Plan
+    _notes: Notes
+
+    # What a job may override.
+
+    def prepare(self, scratch: str) -> dict[str, Input]:
+        """Runs in the launcher, and returns the inputs by role. The first may not be empty.
+
+        Attributes that it sets on the job, and changes to `options`, reach every task.
+        """
+        return {DOCUMENTS: self.survey(scratch)}
+
+    def min_buckets(self) -> int:
+        """For a job whose reducers hold a bucket whole."""
+        return 1
+
+    def summarise(self, tallies: Tallies) -> dict[str, Any]:
+        """Runs in the launcher at the end, and returns facts for the output's manifest."""
+        return {}
+
+    def print_output(self, runner: "Launch") -> None:
+        if self._should_cat_output():
+            self.stdout.writelines(runner.cat_output())
+
+    # What a job's methods call.
+
+    def add_option(self, *switches: str, **how: Any) -> None:
+        self.arg_parser.add_argument(*switches, **how)
+
+    def survey(self, scratch: str, known_labels: Collection[str] = ()) -> Input:
+        assert self.SHAPE is not None
+        return survey(self.options.args, self.SHAPE, self.options, scratch, known_labels)
+
+    def by_bucket(self, table: pa.Table) -> Pairs:
+        """The rows divided by their first column, keyed by bucket."""
+        return partition(table, self.plan.buckets)
+
+    def add_counts(self, bucket: Key, tables: Iterator[pa.Table]) -> Pairs:
+        """A combiner or reducer: dictionary columns are the key, and the others are summed."""
+        return ((bucket, sums) for sums in add_up(tables))
+
+    def tally(self, name: str, counts: Mapping[str, int]) -> Mapping[str, int]:
+        """In the first mapper or a reducer: add to totals for `summarise`. Returns this task's."""
+        self._notes.tallies[name].update(counts)
+        return self._notes.tallies[name]
+
+    # The rest fits blocks to mrjob.
+
+    def configure_args(self) -> None:
+        super().configure_args()  # type: ignore[no-untyped-call]
+        self.arg_parser.allow_abbrev = False
+        add_common_options(self.add_option)
+        if self.SHAPE is not None:
+            add_options(self.add_option, self.SHAPE)
+
+    def load_args(self, args: Sequence[str]) -> None:
+        if "--plan" in args:
+            self._load_plan(args)
+        elif {"-h", "--help"} & set(args):
+            self._parse_leniently(args, Namespace())
+            self._print_help(self.options)
+            sys.exit(0)
+        else:
+            super().load_args([os.fspath(arg) for arg in args])  # type: ignore[no-untyped-call]
+            if self.NEEDS_OUTPUT_DIR and not self.options.output_dir:
+                self.arg_parser.error(f"say where to write the {self.OUTPUT.name} with -o")
+            if self.options.runner not in _RUNNERS:
+                self.arg_parser.error(f"-r {self.options.runner} is not supported")
+
+    def _load_plan(self, args: Sequence[str]) -> None:
+        with open(args[args.index("--plan") + 1], "rb") as file:
+            self.plan = pickle.load(file)
+        vars(self).update(self.plan.prepared)
+        self._parse_leniently(args, self.plan.options)
+        self.options.args = []
+
+    def _parse_leniently(self, args: Sequence[str], known: Namespace) -> None:
+        for action in self.arg_parser._actions:
+            action.required = False
+        self.options = self.arg_parser.parse_known_args(args, known)[0]
+
+    def _usage(self) -> str:
+        return f"%(prog)s {self.USAGE} [options]"
+
+    def _print_help(self, options: Namespace) -> None:
+        if options.runner:
+            super()._print_help(options)  # type: ignore[no-untyped-call]
+            return
+        parser, about = self.arg_parser, inspect.cleandoc(type(self).__doc__ or "")
+        print(format_help(parser._actions, self._usage(), parser.prog, about), end="")
+
+    @classmethod
+    def mr_job_script(cls) -> str:
+        return task.__file__
+
+    def _non_option_kwargs(self) -> dict[str, Any]:
+        self._cl_args = [os.fspath(arg) for arg in self._cl_args]
+        self._passthru_arg_dests.clear()  # They travel in the plan.
+        return dict(super()._non_option_kwargs(), job=self)  # type: ignore[no-untyped-call]
+
+    def _runner_class(self) -> Any:
+        return pkgutil.resolve_name(f"streamsort.mapreduce.{_RUNNERS[self.options.runner]}")
+
+    @classmethod
+    def run(cls) -> None:
+        with reporting():
+            cls().execute()
+
+    def run_job(self) -> None:
+        set_up_logging(self.options.quiet, self.options.verbose)
+        with self.make_runner() as runner:
+            runner.run()
+            self.print_output(runner)
+            self.stdout.flush()
+
+    def input_protocol(self) -> AssignmentProtocol:
+        return AssignmentProtocol()
+
+    def internal_protocol(self) -> TableProtocol:
+        if self.plan.shared_disk is None:
+            return TableProtocol()
+        options = self.options
+        kind = "mapper" if options.run_mapper else "reducer" if options.run_reducer else "combiner"
+        name = f"{options.step_num}-{kind}-{int(jobconf_from_env('mapreduce.task.partition')):05}"
+        return SharedDiskProtocol(self.plan.shared_disk, name)
+
+    def output_protocol(self) -> RowProtocol:
+        return RowProtocol()
+
+    def map_pairs(self, pairs: Pairs, step_num: int = 0) -> Pairs:
+        if step_num:
+            yield from _not_empty(super().map_pairs(pairs, step_num))  # type: ignore[no-untyped-call]
+            return
+        for _, assignment in pairs:
+            self._notes = Notes(getattr(self.options, "max_bad", 0), assignments=1)
+            blocks = assignment.blocks(self.plan.block_bytes, self._notes.skip)
+            yield from _not_empty(super().map_pairs(self._counted(blocks), step_num))  # type: ignore[no-untyped-call]
+            self._notes.write(self.plan.notes, f"map {assignment.number:07}")
+
+    def _counted(self, blocks: Iterator[tuple[Origin, pa.Table]]) -> Iterator[Any]:
+        for origin, block in blocks:
+            self.tally("rows", {origin.role: len(block)})
+            yield origin, block
+            progress.advance(self.plan.shared_disk, block.nbytes)
+
+    def reduce_pairs(self, pairs: Pairs, step_num: int = 0) -> Pairs:
+        first = next(pairs, None)
+        if first is None:
+            return
+        self._notes, name = Notes(), f"reduce {step_num} {json.dumps(first[0])}"
+        yield from _not_empty(super().reduce_pairs(chain([first], pairs), step_num))  # type: ignore[no-untyped-call]
+        if self._notes.tallies:
+            self._notes.write(self.plan.notes, name)
+
+
+def _not_empty(pairs: Pairs) -> Pairs:
+    """mrjob would write an empty line for an empty table."""
+    return ((key, value) for key, value in pairs if len(value))

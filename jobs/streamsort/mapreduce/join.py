@@ -1,0 +1,91 @@
+"""A join by requests and replies, in which neither side has to fit in memory.
+
+Step 1 maps     records  -> bucket:  the records of that bucket
+                a block  -> bucket:  its requests (key, ...)
+                         -> address: what it holds on to
+       reduces  a bucket -> address: a reply for each request and record with equal keys
+Step 2 reduces  an address: what the block held, then its replies.
+
+Tags put records before requests, and a held block before its replies, so requests and replies
+stream through. A job that uses this sets SORT_VALUES and puts no combiner on step 1.
+"""
+
+from collections.abc import Iterator
+from itertools import chain, groupby
+
+import pyarrow as pa
+
+from streamsort.columns.lookup import Lookup
+from streamsort.columns.tables import partition
+from streamsort.errors import StreamsortError
+from streamsort.mapreduce.protocols import Key, Pairs, Tagged
+
+_FIRST, _THEN = "0", "1"
+_BUCKET_BYTES = 16 << 20
+
+
+def buckets_for(record_bytes: int) -> int:
+    """Enough buckets for the records of each to fit in a reducer."""
+    return record_bytes // _BUCKET_BYTES + 1
+
+
+def offer(records: pa.Table, buckets: int) -> Pairs:
+    """The first column is the key."""
+    return ((bucket, Tagged(_FIRST, rows)) for bucket, rows in partition(records, buckets))
+
+
+def request(address: str, held: pa.Table, requests: pa.Table, buckets: int) -> Pairs:
+    """The first column of `requests` is the key, and the others come back in each reply."""
+    yield address, Tagged(_FIRST, held)
+    for bucket, rows in partition(requests, buckets):
+        yield bucket, Tagged(_THEN + address, rows)
+
+
+def answer(key: Key, values: Iterator[Tagged]) -> Pairs:
+    """The reducer of step 1."""
+    if isinstance(key, str):  # A held block, on its way to step 2.
+        for number, (_, table) in enumerate(_in_order(values)):
+            yield key, Tagged(f"{_FIRST}{number:06}", table)
+        return
+    records, requests = _divide(values)
+    if not records:
+        for _ in requests:  # Still check that no record comes late.
+            pass
+        return
+    lookup = Lookup(records)
+    del records
+    for tag, rows in requests:
+        for replies in lookup.join(rows):
+            yield tag.removeprefix(_THEN), Tagged(_THEN, replies)
+
+
+def meet(values: Iterator[Tagged]) -> tuple[pa.Table, Iterator[pa.Table]]:
+    """For the reducer of step 2: what a block held, and its replies."""
+    held, replies = _divide(values)
+    if not held:
+        raise _out_of_order()
+    return pa.concat_tables(held), (table for _, table in replies)
+
+
+def _divide(values: Iterator[Tagged]) -> tuple[list[pa.Table], Iterator[Tagged]]:
+    first: list[pa.Table] = []
+    values = _in_order(values)
+    for value in values:
+        if not value.tag.startswith(_FIRST):
+            return first, chain([value], values)
+        first.append(value.table)
+    return first, values
+
+
+def _in_order(values: Iterator[Tagged]) -> Iterator[Tagged]:
+    """A runner that ignored SORT_VALUES would otherwise give wrong results in silence."""
+    last = ""
+    for tag, run in groupby(values, lambda value: value.tag):
+        if tag < last:
+            raise _out_of_order()
+        last = tag
+        yield from run
+
+
+def _out_of_order() -> StreamsortError:
+    return StreamsortError("a join's values arrived out of order: the runner did not sort them")

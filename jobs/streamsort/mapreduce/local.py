@@ -1,0 +1,136 @@
+"""mrjob's runners for one machine, changed so that they copy no data and hide no failure."""
+
+import math
+import os
+import subprocess
+import tempfile
+from collections.abc import Callable, Iterable
+from functools import partial
+from typing import Any
+
+import pyarrow as pa
+from mrjob.inline import InlineMRJobRunner
+from mrjob.sim import SimMRJobRunner
+
+from streamsort.errors import StreamsortError
+from streamsort.mapreduce.launch import Launch
+from streamsort.mapreduce.plan import Assignment, Plan
+from streamsort.mapreduce.progress import Progress
+from streamsort.mapreduce.workers import run_forked
+from streamsort.storage.paths import is_uri
+
+_MIN_TASK_BYTES, _MAX_TASK_BYTES = 1 << 20, 256 << 20
+_BYTES_PER_BUCKET = 64 << 20
+# Each block gives a table for each bucket, and very small tables cost more than they hold.
+_MAX_BUCKETS = 128
+
+Task = Callable[[], object]
+
+
+class OneMachine(Launch, SimMRJobRunner):
+    _stage = ""
+
+    def _shared_disk(self) -> str:
+        folder = os.path.join(self._scratch(), "tables")
+        os.makedirs(folder, exist_ok=True)
+        return folder
+
+    def _num_cores(self) -> int:
+        allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else None
+        return max(1, self._opts["num_cores"] or allowed or os.cpu_count() or 1)
+
+    def _task_bytes(self, size: int) -> int:
+        rounds = max(1, math.ceil(size / (self._num_cores() * _MAX_TASK_BYTES)))
+        return max(_MIN_TASK_BYTES, math.ceil(size / (self._num_cores() * rounds)))
+
+    def _bucket_count(self, size: int) -> int:
+        cores = min(self._num_cores(), math.ceil(size / _MIN_TASK_BYTES) or 1)
+        each = math.ceil(min(size / _BYTES_PER_BUCKET, _MAX_BUCKETS) / cores)
+        return self._setting("mapreduce.job.reduces", cores * max(each, 1))
+
+    def _run_steps(self, plan: Plan, assignments: list[Assignment], output: str) -> None:
+        if is_uri(output):
+            raise StreamsortError("a job on this machine writes to a local folder: change -o or -r")
+        pa.array([0])  # Arrow finishes loading on first use: do that once, before any fork.
+        self._progress = Progress(self._shared_disk(), not plan.options.quiet)
+        os.makedirs(output)
+        try:
+            super()._run_steps(plan, assignments, output)
+        finally:
+            self._progress.clear()
+
+    def _run_mappers_and_combiners(self, step_num: int, map_splits: list[Any]) -> None:
+        self._stage = f"Step {step_num + 1} of {self._num_steps()}, map"
+        super()._run_mappers_and_combiners(step_num, map_splits)  # type: ignore[no-untyped-call]
+
+    def _run_reducers(self, step_num: int, num_reducer_tasks: int) -> None:
+        self._stage = f"Step {step_num + 1} of {self._num_steps()}, reduce"
+        super()._run_reducers(step_num, num_reducer_tasks)  # type: ignore[no-untyped-call]
+
+    def _run_mapper_and_combiner_func(self, step_num: int, task_num: int, map_split: Any) -> Task:
+        run: Task = super()._run_mapper_and_combiner_func(step_num, task_num, map_split)  # type: ignore[no-untyped-call]
+        if "combiner" not in self._get_step(step_num):
+            return run
+        uncombined = os.path.join(self._shared_disk(), f"{step_num}-mapper-{task_num:05}")
+
+        def run_and_free_disk() -> None:
+            run()
+            if os.path.exists(uncombined):
+                os.remove(uncombined)
+
+        return run_and_free_disk
+
+    def _run_multiple(self, funcs: Iterable[Task], num_processes: None = None) -> None:
+        tasks = [partial(self._run_in_worker, task) for task in funcs]
+        show = partial(self._progress.show, self._stage, tasks=len(tasks))
+        run_forked(tasks, self._num_cores(), show)
+
+    def _run_in_worker(self, task: Task) -> None:
+        tempfile.tempdir = self._scratch()  # So that --local-tmp-dir holds for spills too.
+        task()
+
+    def _input_paths_for_step(self, step_num: int) -> list[str]:
+        """In order, and without taking a folder's name for a glob."""
+        if step_num == 0:
+            return list(self._input_paths)
+        folder = self._output_dir_for_step(step_num - 1)
+        return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
+
+    def _sort_input_func(self) -> Callable[[list[str], str], None]:
+        return partial(_sort, self._opts.get("sort_bin") or ["sort", "-S", "128M"], self._scratch())
+
+    def _log_cause_of_error(self, ex: Exception) -> None:
+        """The error itself says it."""
+
+
+class InProcess(OneMachine, InlineMRJobRunner):
+    def _job_name(self) -> str:
+        """Tasks have the class already, even one from a notebook."""
+        return type(self._job).__name__
+
+
+class ForkingRunner(InProcess):
+    """The default: each task runs inline, in a fork of the launcher."""
+
+
+class InlineRunner(InProcess):
+    """-r inline: every task runs in the launcher's own process, where a debugger can follow."""
+
+    def _run_multiple(self, funcs: Iterable[Task], num_processes: None = None) -> None:
+        tasks = list(funcs)
+        for done, task in enumerate(tasks):
+            self._progress.show(self._stage, done, len(tasks))
+            task()
+
+
+def _sort(command: list[str], scratch: str, inputs: list[str], output: str) -> None:
+    """mrjob would answer a failure by sorting in memory, in another order."""
+    names = [os.path.relpath(path, scratch) for path in inputs]
+    env = {**os.environ, "LC_ALL": "C", "TMPDIR": scratch}
+    with open(output, "wb") as out:
+        done = subprocess.run(
+            [*command, *names], stdout=out, stderr=subprocess.PIPE, cwd=scratch, env=env
+        )
+    if done.returncode:
+        cause = done.stderr.decode(errors="replace").strip() or f"exit status {done.returncode}"
+        raise StreamsortError(f"sort failed: {cause}")

@@ -1,0 +1,42 @@
+"""-r local: each task is a new Python process, as it is on a cluster."""
+
+import os
+import subprocess
+import sys
+from collections.abc import Callable
+from typing import BinaryIO
+
+from mrjob.local import LocalMRJobRunner
+
+from streamsort.errors import StreamsortError
+from streamsort.mapreduce.local import OneMachine
+from streamsort.mapreduce.workers import describe_exit
+
+
+class LocalRunner(OneMachine, LocalMRJobRunner):
+    def _bootstrap_mrjob(self) -> bool:
+        return False
+
+    def _invoke_task_func(
+        self, task_type: str, step_num: int, task_num: int
+    ) -> Callable[..., None]:
+        command = self._substep_args(step_num, task_type)
+        # A task runs in another folder, where a relative path would find nothing.
+        paths = os.environ.get("PYTHONPATH", "").split(os.pathsep) + sys.path[:1]
+        found_here = [os.path.abspath(path) for path in paths]
+
+        def invoke(
+            stdin: BinaryIO, stdout: BinaryIO, stderr: BinaryIO, wd: str, env: dict[str, str]
+        ) -> None:
+            env["TMPDIR"] = self._scratch()
+            if "streamsort." not in type(self._job).__module__ or "PYTHONPATH" in env:
+                env["PYTHONPATH"] = os.pathsep.join([env.get("PYTHONPATH", ""), *found_here])
+            done = subprocess.run(
+                command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, cwd=wd, env=env
+            )
+            if done.returncode:
+                said = done.stderr.decode(errors="replace").strip() if done.returncode > 0 else ""
+                raise StreamsortError(said or describe_exit(done.returncode))
+            stderr.write(done.stderr)
+
+        return invoke
