@@ -1,0 +1,1 @@
+"""Times streamsort beside its peers: python -m benchmarks --help."""

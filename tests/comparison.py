@@ -1,0 +1,34 @@
+"""The jobs that must give the same result on every runner. A new job adds a line to CASES.
+
+A case takes a folder to work in and the runner's arguments, and returns something to compare.
+What it only needs as input, it makes with the default runner.
+"""
+
+from functools import partial
+
+from tests.support import cli, random_documents, rows, run, stored_rows, write_rows
+
+
+def documents(folder, seed=0):
+    return write_rows(folder / f"documents{seed}.tsv", random_documents(seed))
+
+
+def train(folder, runner):
+    cli("train", documents(folder), "-o", folder / "model", *runner)
+    return stored_rows(folder / "model")
+
+
+def classify(strategy, folder, runner, command="classify", options=("--top", "2")):
+    run("train", documents(folder), "-o", folder / "model")
+    model = "--model", folder / "model", "--strategy", strategy
+    return sorted(rows(cli(command, documents(folder, 1), *model, *options, *runner)))
+
+
+CASES = {
+    "train": train,
+    "classify-memory": partial(classify, "memory"),
+    "classify-needed": partial(classify, "needed"),
+    "classify-join": partial(classify, "join"),
+    "evaluate": partial(classify, "memory", command="evaluate", options=["--json"]),
+    "evaluate-join": partial(classify, "join", command="evaluate", options=["--json"]),
+}

@@ -1,0 +1,15 @@
+import pytest
+
+from tests.comparison import CASES
+from tests.support import sizes
+
+
+@pytest.mark.parametrize("case", CASES)
+def test_local_runners_agree(case, tmp_path_factory):
+    def result(*runner):
+        return CASES[case](tmp_path_factory.mktemp("run"), list(runner))
+
+    expected = result()
+    assert expected
+    assert result("-r", "inline", *sizes(block=2000, split=5000, buckets=3)) == expected
+    assert result("-r", "local") == expected
