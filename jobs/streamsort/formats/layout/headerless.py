@@ -55,6 +55,8 @@ def _fits_documents(
     before = labels or ids
     if repeats(texts) and _words(before) > 2 * _words(texts) and not repeats(before):
         raise LayoutError("its last column looks like labels: give --label-field and --text-field")
+    if len(texts) >= 4 and _words(texts) == len(texts) and _words(ids) > 4 * len(ids):
+        raise LayoutError("its first column looks like texts: give --label-field and --text-field")
     if not labels or not (label_column.kept or len(found) == 2):
         return True
     all_differ = len(set(labels)) > 0.95 * len(labels) >= 0.95 * _ROWS_TO_JUDGE_IDS

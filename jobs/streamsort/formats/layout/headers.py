@@ -27,6 +27,11 @@ def find_header(rows: Rows, shape: Shape, options: argparse.Namespace) -> int | 
         return index
     if _stands_out(rows.cells[index], rows.cells[index + 1 :]):
         raise _doubt(rows, index)
+    # Padded out with delimiters, a title would pass for a label with an empty text.
+    first, below = rows.cells[0], rows.cells[index:]
+    padded = index > comment_rows(rows) and len(first) == rows.width
+    if padded and repeats([row[0] for row in below]) and not _blends_in(first[:1], below):
+        raise LayoutError(f"line {rows.lines[0]} may be a title: remove it, or give --no-header")
     return None
 
 

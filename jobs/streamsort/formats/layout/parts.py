@@ -10,6 +10,7 @@ import numpy as np
 from streamsort.formats.readers import lines
 from streamsort.formats.readers.line_reader import LineReader
 from streamsort.formats.readers.quotes import Dialect
+from streamsort.formats.readers.scan import count_lines
 from streamsort.formats.splits import Split
 from streamsort.storage.paths import store_of
 
@@ -86,7 +87,7 @@ class LinePart(Part):
             blocks = iter(partial(stream.read, min(targets[0] // 8 + 1, lines.BLOCK_BYTES)), b"")
             try:
                 for chunk in lines.whole_records(blocks, self.reader.dialect.last_record_end):
-                    at, line = at + len(chunk), line + lines.count_lines(chunk)
+                    at, line = at + len(chunk), line + count_lines(chunk)
                     if ahead[-1] < at < self.whole.end:
                         yield at - 1, line
                     while ahead[-1] < at:

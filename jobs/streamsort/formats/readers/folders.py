@@ -11,6 +11,7 @@ from streamsort.errors import StreamsortError
 from streamsort.formats.readers import lines
 from streamsort.formats.readers.records import Checker, Fields, printable
 from streamsort.formats.readers.streams import blaming, decompressed, opened
+from streamsort.formats.readers.values import as_strings
 from streamsort.formats.splits import OnBad, Split
 
 
@@ -48,7 +49,7 @@ class FolderReader:
         columns = {
             "id": [pa.array(ids)],
             "label": [pa.array([id.partition("/")[0] if "/" in id else "" for id in ids])],
-            "text": [lines.as_strings([text for _, text in batch])],
+            "text": [as_strings([text for _, text in batch])],
         }
         table, faults = self.check(Fields(columns, np.arange(len(batch))), self.root, 0)
         for number, reason in sorted(faults.items()):

@@ -5,8 +5,8 @@ import pyarrow as pa
 
 from streamsort.columns.arrays import Bytes, Ints
 from streamsort.columns.strings import spans
-from streamsort.formats.readers.lines import NEWLINE, filled, without
 from streamsort.formats.readers.quotes import Dialect, Quotes
+from streamsort.formats.readers.scan import NEWLINE, filled, find, without
 
 _ADVICE = "(double the quotes inside a quoted field, or give --quote none)"
 
@@ -16,23 +16,23 @@ class Grid:
 
     def __init__(self, data: Bytes, dialect: Dialect) -> None:
         self._ignored = dialect.delimiter + (dialect.quote or "")
-        ends: Ints = np.flatnonzero(_edges(data, ord(dialect.delimiter)))
-        ends_line = data.take(ends) == NEWLINE
-        lines = np.cumsum(ends_line)
-        quotes = Quotes(data, dialect.delimiter, dialect.quote) if dialect.quote else None
+        marks = ends = find(data, "\n" + self._ignored)
+        ends_line = data.take(marks) == NEWLINE
+        quotes = Quotes(data, marks, dialect.delimiter, dialect.quote) if dialect.quote else None
         if quotes:
-            outside = ~quotes.cover(ends)
-            closed, outside[-1] = outside[-1], True
-            ends, ends_line, lines = ends[outside], ends_line[outside], lines[outside]
+            closed, quotes.outside[-1] = quotes.outside[-1], True
+            edges = np.flatnonzero(quotes.outside)
+            line_numbers = np.flatnonzero(quotes.outside.compress(ends_line)) + 1
+            ends, ends_line = marks.take(edges), ends_line.take(edges)
         starts: Ints = np.append(0, ends[:-1] + 1)
         lasts = np.flatnonzero(ends_line)
         firsts = np.append(0, lasts[:-1] + 1)
-        lines = np.append(0, lines[lasts[:-1]]) + 1
-        good = filled(data, starts[firsts], ends[lasts], self._ignored)
+        lines = np.append(0, line_numbers[:-1]) + 1 if quotes else np.arange(1, len(lasts) + 1)
+        good = filled(data, starts.take(firsts), ends.take(lasts), self._ignored)
 
         self.faults: dict[int, str] = {}
         if quotes:
-            early = ends[lasts].searchsorted(quotes.early_closings())
+            early = ends.take(lasts).searchsorted(quotes.early_closings())
             self.faults = dict.fromkeys(
                 lines[early].tolist(), f"a field goes on after its closing quote {_ADVICE}"
             )
@@ -40,7 +40,12 @@ class Grid:
             if not closed:
                 self.faults[int(lines[-1])] = f"a quote is never closed {_ADVICE}"
                 good[-1] = False
-            data, starts, ends = _unquote(data, starts, ends, quotes)
+            fields = np.cumsum(quotes.outside, dtype=np.int32).take(quotes.opening_marks)
+            starts[fields] = marks.take(quotes.opening_marks) + 1
+            ends[fields[: len(quotes.closings)]] = quotes.closings
+            if len(quotes.escapes):
+                data = without(data, quotes.escapes)
+                starts, ends = _moved(starts, quotes.escapes), _moved(ends, quotes.escapes)
         self._data, self._starts, self._ends = data, starts, ends
         self._firsts = firsts[good]
         self.widths: Ints = (lasts - firsts + 1)[good]
@@ -67,18 +72,7 @@ class Grid:
         ]
 
 
-def _edges(data: Bytes, delimiter: int) -> Bytes:
-    edges: Bytes = data == delimiter
-    edges |= data == NEWLINE
-    return edges
-
-
-def _unquote(data: Bytes, starts: Ints, ends: Ints, quotes: Quotes) -> tuple[Bytes, Ints, Ints]:
-    openings, closings, escapes = quotes.openings(), quotes.closings(), quotes.escapes()
-    fields = ends.searchsorted(openings)
-    starts[fields] = np.minimum(openings + 1, len(data) - 1)
-    ends[fields[: len(closings)]] = closings
-    if not len(escapes):
-        return data, starts, ends
-    starts, ends = starts - escapes.searchsorted(starts), ends - escapes.searchsorted(ends)
-    return without(data, escapes), starts, ends
+def _moved(positions: Ints, removed: Ints) -> Ints:
+    """Where the sorted positions are once the other bytes have gone."""
+    counts = np.diff(positions.searchsorted(removed, "right"), prepend=0, append=len(positions))
+    return positions - np.repeat(np.arange(len(counts)), counts)

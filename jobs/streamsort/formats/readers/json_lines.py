@@ -8,9 +8,9 @@ import pyarrow as pa
 import ujson
 
 from streamsort.columns.arrays import Bytes, Ints, lists, offsets_of, whole
-from streamsort.formats.readers.lines import as_strings, filled_lines
 from streamsort.formats.readers.records import Fields, Sources
-from streamsort.formats.readers.values import as_field
+from streamsort.formats.readers.scan import filled_lines
+from streamsort.formats.readers.values import as_field, as_strings
 from streamsort.formats.shapes import Column, Shape, plain_name
 
 

@@ -12,6 +12,7 @@ from streamsort.errors import StreamsortError
 from streamsort.formats.readers import lines
 from streamsort.formats.readers.quotes import Dialect
 from streamsort.formats.readers.records import Checker, Fields
+from streamsort.formats.readers.scan import count_lines
 from streamsort.formats.readers.streams import blaming, decompressed, opened
 from streamsort.formats.splits import OnBad, Split
 
@@ -49,7 +50,7 @@ class LineReader:
                     for number, reason in sorted(faults.items()):
                         on_bad(split.bad_row(line + number, reason))
                     yield table
-                line += lines.count_lines(chunk)
+                line += count_lines(chunk)
         except lines.RecordTooLong:
             raise StreamsortError(split.bad_row(line + 1, lines.TOO_LONG).describe()) from None
 

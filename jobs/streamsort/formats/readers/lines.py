@@ -5,16 +5,13 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import BinaryIO
 
 import numpy as np
-import pyarrow as pa
-import pyarrow.compute as pc
 
-from streamsort.columns.arrays import Bools, Bytes, Ints, to_numpy
-from streamsort.columns.strings import bytes_of, spans
+from streamsort.columns.arrays import Bytes
+from streamsort.formats.readers.scan import NEWLINE, find, without
 
 BLOCK_BYTES = 2 << 20
 MAX_RECORD_BYTES = 64 << 20
 TOO_LONG = f"the record is longer than the limit of {MAX_RECORD_BYTES >> 20} MiB"
-NEWLINE = ord("\n")
 BOM = codecs.BOM_UTF8
 
 # Undecodable bytes become invalid UTF-8, so that one check finds the bad rows in every encoding.
@@ -82,45 +79,11 @@ def tidied(chunk: bytearray) -> Bytes:
     data = np.frombuffer(chunk, np.uint8)
     if b"\r" not in chunk:
         return data
-    returns = np.flatnonzero(data == ord("\r"))
+    returns = find(data, "\r")
     following = data.take(returns + 1)
     # Python's csv module ends lines with CR CR LF on Windows, unless it is told not to.
     doubled = (following == ord("\r")) & (data.take(returns + 2, mode="clip") == NEWLINE)
     return without(data, returns[(following == NEWLINE) | doubled])
-
-
-def without(data: Bytes, positions: Ints) -> Bytes:
-    """As np.delete, but several times faster for the few positions that text has."""
-    return bytes_of(spans(data, np.append(0, positions + 1), np.append(positions, len(data))))[0]
-
-
-def count_lines(data: Bytes | bytearray) -> int:
-    return int(np.count_nonzero(np.frombuffer(data, np.uint8) == NEWLINE))
-
-
-def filled_lines(data: Bytes) -> tuple[Ints, Ints, Ints]:
-    """The start, end and number of each line that is not blank."""
-    ends = np.flatnonzero(data == NEWLINE)
-    starts = np.append(0, ends + 1)[:-1]
-    rows = np.flatnonzero(filled(data, starts, ends))
-    return starts[rows], ends[rows], rows + 1
-
-
-def filled(data: Bytes, starts: Ints, ends: Ints, ignoring: str = "") -> Bools:
-    """Which spans hold anything but white space and the ignored characters."""
-    blank = " \t\r\n\f\x1a" + ignoring  # DOS ends a file with 0x1A.
-    is_content = np.ones(256, bool)
-    is_content[list(blank.encode())] = False
-    result: Bools = is_content.take(data.take(starts)) & (ends > starts)
-    if not result.all():
-        rest = pc.ascii_ltrim(spans(data, starts[~result], ends[~result]), blank)
-        result[~result] = to_numpy(pc.binary_length(rest)) > 0
-    return result
-
-
-def as_strings(values: Iterable[bytes]) -> pa.Array:
-    """Not yet checked for UTF-8."""
-    return pa.array(values, pa.binary()).view(pa.string())
 
 
 def _rest_of_line(stream: BinaryIO) -> Iterator[bytes]:

@@ -10,9 +10,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from streamsort.columns.arrays import Bools, Bytes, Ints, ranges, run_starts
-from streamsort.formats.readers.lines import BOM, NEWLINE, last_line_end
+from streamsort.formats.readers.lines import BOM, last_line_end
+from streamsort.formats.readers.scan import NEWLINE, find
 
-_TAIL_BYTES = 1 << 14
+_TAIL_BYTES = 1 << 12
 
 
 @dataclass(frozen=True)
@@ -37,55 +38,54 @@ class Dialect:
 
     def certain_record_end(self, lines: Bytes, starts_record: bool = False) -> int:
         """The last place that ends a record whatever came before these whole lines, or 0."""
-        ends = np.flatnonzero(lines == NEWLINE)
-        if self.quote:
-            quotes = Quotes(lines, self.delimiter, self.quote)
-            ends = ends[~quotes.cover(ends) & (starts_record | (ends > quotes.certain_after))]
+        if not self.quote:
+            return len(lines)
+        marks = find(lines, "\n" + self.quote)
+        quotes = Quotes(lines, marks, self.delimiter, self.quote)
+        ends = marks[quotes.outside & (starts_record | (marks > quotes.certain_after))]
         return int(ends[-1]) + 1 if len(ends) else 0
 
 
 class Quotes:
-    """The runs of quotes in whole lines, the first of which starts a record."""
+    """The runs of quotes in whole lines, the first of which starts a record.
 
-    def __init__(self, data: Bytes, delimiter: str, quote: str) -> None:
+    `marks` are the positions of all the quotes, and of the other bytes that are of interest.
+    """
+
+    def __init__(self, data: Bytes, marks: Ints, delimiter: str, quote: str) -> None:
         self._data, self._delimiter = data, ord(delimiter)
-        at = np.flatnonzero(data == ord(quote))
+        is_quote = data.take(marks) == ord(quote)
+        numbers = np.flatnonzero(is_quote)
+        at = marks.take(numbers)
         firsts = run_starts(at - np.arange(len(at)))
-        self._starts: Ints = at.take(firsts)
-        self._lengths: Ints = np.diff(firsts, append=len(at))
-        odd = (self._lengths & 1).astype(bool)
-        leading = self._meets_edge(self._starts - 1, -1)
+        starts, numbers = at.take(firsts), numbers.take(firsts)
+        lengths = np.diff(firsts, append=len(at))
+        odd = (lengths & 1).astype(bool)
+        leading = self._meets_edge(starts - 1, -1)
         resets = odd & ~leading
-        toggles = np.cumsum(odd & leading)
+        toggles = np.cumsum(odd & leading, dtype=np.int32)
         toggles -= np.maximum.accumulate(toggles * resets)
         # Whether a field is open before each run, and after the last.
-        self._open = np.append(False, (toggles & 1).astype(bool))
-        self._opening: Bools = leading & ~self._open[:-1]
-        self._in_field = self._opening | self._open[:-1]
-        self._closing: Bools = self._in_field & ~self._open[1:]
+        is_open = np.append(False, (toggles & 1).astype(bool))
+        opening = leading & ~is_open[:-1]
+        in_field = opening | is_open[:-1]
+        closing = in_field & ~is_open[1:]
+
+        # The marks that are neither quotes nor inside a quoted field.
+        self.outside: Bools = np.repeat(~is_open, np.diff(numbers, prepend=0, append=len(marks)))
+        self.outside &= ~is_quote
+        self.opening_marks: Ints = numbers.compress(opening)
+        self.closings: Ints = (starts + lengths - 1).compress(closing)
+        # One position for each doubled quote inside a field.
+        runs = np.flatnonzero(in_field & (lengths > 1))
+        pairs = (lengths[runs] - opening[runs] - closing[runs]) // 2
+        self.escapes = ranges(starts[runs] + opening[runs], pairs)
         # From here on, it does not matter whether the first line really starts a record.
-        self.certain_after = int(self._starts[resets.argmax()]) if resets.any() else len(data)
-
-    def cover(self, positions: Ints) -> Bools:
-        """Which of the positions are inside a quoted field."""
-        return self._open.take(self._starts.searchsorted(positions))
-
-    def openings(self) -> Ints:
-        return self._starts[self._opening]
-
-    def closings(self) -> Ints:
-        return (self._starts + self._lengths - 1)[self._closing]
+        self.certain_after = int(starts[resets.argmax()]) if resets.any() else len(data)
 
     def early_closings(self) -> Ints:
         """The closing quotes after which the field goes on."""
-        closings = self.closings()
-        return closings[~self._meets_edge(closings + 1, 1)]
-
-    def escapes(self) -> Ints:
-        """One position for each doubled quote inside a field."""
-        pairs = (self._lengths - self._opening - self._closing) // 2 * self._in_field
-        runs = np.flatnonzero(pairs)
-        return ranges(self._starts[runs] + self._opening[runs], pairs[runs])
+        return self.closings[~self._meets_edge(self.closings + 1, 1)]
 
     def _meets_edge(self, positions: Ints, step: int) -> Bools:
         """Whether only spaces lie between each position and the edge of a field."""

@@ -63,7 +63,7 @@ class Checker:
         values = parts[0]
         if len(parts) > 1:
             values = pc.binary_join_element_wise(*parts, " ", null_handling="replace")
-        if (invalid := invalid_utf8(values)) is not None:
+        if values.type != pa.float64() and (invalid := invalid_utf8(values)) is not None:
             reject(invalid, f"it is not valid {self.encoding.upper()}: give the right --encoding")
             values = values.take(pa.array(np.arange(len(values)), mask=invalid))
         if column.type == "string":

@@ -1,10 +1,13 @@
 """Checks and conversions of one column, whatever format it came from."""
 
+from contextlib import suppress
+
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bools, to_numpy
+from streamsort.columns.strings import bytes_of, cut
 from streamsort.formats.shapes import Column
 
 _WHOLE = r"^[-+]?\d{1,18}$"
@@ -20,17 +23,26 @@ def as_field(values: pa.Array, column: Column) -> pa.Array:
         values = pc.if_else(pc.is_nan(values), None, values)
     if values.type == pa.binary():
         return values.view(pa.string())
-    return values if values.type == pa.float64() == column.type else values.cast(pa.string())
+    keep = column.type == "float64" and values.type == pa.float64()
+    return values if keep else values.cast(pa.string())
+
+
+def as_strings(values: list[bytes]) -> pa.Array:
+    """Not yet checked for UTF-8."""
+    return pa.array(values, pa.binary()).view(pa.string())
 
 
 def invalid_utf8(values: pa.Array) -> Bools | None:
     """Which rows are not UTF-8, or None if all are."""
-    try:
-        values.validate(full=True)
-    except pa.ArrowInvalid:
-        raw = pa.list_(pa.binary()) if pa.types.is_list(values.type) else pa.binary()
-        return np.array([not _decodes(value) for value in values.view(raw).to_pylist()])
-    return None
+    is_list = pa.types.is_list(values.type)
+    data, offsets = bytes_of(values.values if is_list else values)
+    # One long string is quicker to check than many, provided that none starts mid-character.
+    if not len(data) or not np.any(data.take(offsets[offsets < len(data)]) >> 6 == 0b10):
+        with suppress(pa.ArrowInvalid):
+            cut(data, offsets[[0, -1]]).validate(full=True)
+            return None
+    raw = values.view(pa.list_(pa.binary()) if is_list else pa.binary())
+    return np.array([not _decodes(value) for value in raw.to_pylist()])
 
 
 def numbers(values: pa.Array, kind: pa.DataType) -> tuple[pa.Array, Bools]:
