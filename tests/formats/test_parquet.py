@@ -40,6 +40,17 @@ def test_rows_are_numbered_through_the_file():
         assert result.bad == [f"t.parquet, row {row}: it has no label" for row in (4, 5)]
 
 
+@pytest.mark.parametrize("group_rows", [25, 60])
+def test_a_large_row_group_is_shared_among_cores(group_rows, monkeypatch):
+    monkeypatch.setattr("os.cpu_count", lambda: 7)
+    monkeypatch.setattr("streamsort.formats.readers.parquet.BLOCK_BYTES", 300)
+    _, labels, texts = zip(*documents(), strict=True)
+    parquet.write_table(pa.table({"label": labels, "text": texts}), "t", row_group_size=group_rows)
+    result = read("t", size=100)
+    assert result.splits >= 7
+    assert result.rows == [(f"t:{n + 1}", labels[n], texts[n]) for n in range(60)]
+
+
 def test_a_cluster_task_reads_a_whole_file():
     docs = documents()
     assert read(WRITERS["parquet"](docs), size=1, remote=True) == (docs, [], 1)

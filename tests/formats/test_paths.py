@@ -5,11 +5,15 @@ import os
 import sys
 import threading
 
+import pyarrow as pa
 import pytest
 
 from streamsort.errors import StreamsortError
+from streamsort.formats.layout.listing import DOCUMENTS
+from streamsort.formats.rows import format_rows
 from streamsort.formats.shapes import LABELLED, TRAINING, UNLABELLED
 from streamsort.formats.survey import survey
+from streamsort.storage.manifest import Kind, Manifest
 from tests.formats.reading import parse, read, save
 
 
@@ -49,10 +53,21 @@ def test_standard_input_and_pipes(monkeypatch):
 
 
 def test_documents_that_streamsort_wrote_need_no_guessing():
-    save("d/_streamsort.json", '{"kind": "documents"}')
-    save("d/part-00000", 'id\tlabel,b\t"text"\n')
-    assert read("d", "--format=csv", "--encoding=utf-16").rows == [("id", ["label", "b"], '"text"')]
-    save("d/_streamsort.json", '{"kind": "model"}')
+    table = pa.table({"id": ["id", "a\tb"], "label": ["label,b", "x"], "text": ['"text"', "1\n2"]})
+    save("d/part-00000", format_rows(table))
+    Manifest.describe(os.path.abspath("d"), DOCUMENTS, {}).write()
+    assert read("d", "--format=csv", "--encoding=utf-16").rows == [
+        ("id", ["label", "b"], '"text"'),
+        ("a\tb", ["x"], "1\n2"),
+    ]
+    save("d/part-00000", "id\tlabel\tte")
+    with pytest.raises(StreamsortError, match="d is damaged: part-00000"):
+        read("d")
+
+
+def test_a_model_is_not_an_input():
+    save("d/part-00000", "word\tlabel\t3\n")
+    Manifest.describe(os.path.abspath("d"), Kind("model"), {}).write()
     with pytest.raises(StreamsortError, match="is a streamsort model"):
         read("d")
 

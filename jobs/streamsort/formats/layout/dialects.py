@@ -4,7 +4,7 @@ import argparse
 import re
 from collections import Counter
 
-from streamsort.formats.layout.names import column_called
+from streamsort.formats.layout.names import LayoutError, column_called
 from streamsort.formats.layout.samples import Sample
 from streamsort.formats.readers.grid import Grid
 from streamsort.formats.readers.lines import BOM, tidied
@@ -83,6 +83,8 @@ def _is_table(rows: Rows, usual: str) -> bool:
 
 
 def _quote(sample: Sample, delimiter: str, shape: Shape, options: argparse.Namespace) -> str | None:
+    if options.quote == delimiter:
+        raise LayoutError("--quote must differ from the delimiter")
     if options.quote:
         return None if options.quote == "none" else str(options.quote)
     if delimiter != "\t" or options.format == "csv":

@@ -5,16 +5,19 @@ import re
 import shutil
 import sys
 import tempfile
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import BinaryIO
 
 import ujson
 
 from streamsort.errors import StreamsortError
+from streamsort.storage.manifest import NAME, Kind, Manifest
 from streamsort.storage.paths import absolute, is_uri, store_of
 from streamsort.storage.store import File
 
-_MANIFEST = "_streamsort.json"
+# The kind of a job's output whose rows are id, labels and text.
+DOCUMENTS = Kind("documents")
+
 _NOTES = re.compile(r"(read_?me|licen[cs]e)(\.(txt|md|rst|html|pdf))?|.*\.md|thumbs\.db", re.I)
 
 
@@ -22,7 +25,7 @@ _NOTES = re.compile(r"(read_?me|licen[cs]e)(\.(txt|md|rst|html|pdf))?|.*\.md|thu
 class Listing:
     """A file, a folder's files, or the files that match a pattern."""
 
-    files: dict[str, File] = field(default_factory=dict)  # By the name that the user knows.
+    files: dict[str, File]  # By the name that the user knows.
     folder: str | None = None  # What all the names start with.
     canonical: bool = False  # The files are documents that streamsort wrote.
 
@@ -74,11 +77,15 @@ def _list(name: str, path: str, files: list[File]) -> Listing:
         return Listing({name: files[0]})
     folder = name.rstrip("/") + "/"
     inside = {file.path.removeprefix(path).lstrip("/"): file for file in files}
-    kind = _kind(inside[_MANIFEST]) if _MANIFEST in inside else None
+    kind = _kind(inside[NAME]) if NAME in inside else None
+    if kind == DOCUMENTS.name:
+        parts = Manifest.read(name, DOCUMENTS).parts
+        return Listing(
+            {folder + part.path.rpartition("/")[2]: part for part in parts}, folder, True
+        )
     if kind in ("model", "index"):
         raise StreamsortError(f"{name} is a streamsort {kind}, not input to read")
-    named = {folder + below: file for below, file in inside.items() if not is_hidden(below)}
-    return Listing(named, folder, kind == "documents")
+    return Listing({folder + at: file for at, file in inside.items() if not is_hidden(at)}, folder)
 
 
 def _kind(manifest: File) -> object:

@@ -1,5 +1,7 @@
 """Files whose layout is known, and how each is divided into splits."""
 
+import math
+import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -38,14 +40,23 @@ class ParquetPart(Part):
         if remote or not store_of(self.whole.path).seekable:
             return [self.whole]
         splits: list[Split] = []
-        before = 0
-        for number, (rows, weight) in enumerate(self.groups):
-            if not splits or splits[-1].size + weight > size:
-                splits.append(replace(self.whole, start=number, size=0, lines_before=before))
-            last = splits[-1]
-            splits[-1] = replace(last, end=number + 1, size=last.size + weight, whole=False)
-            before += rows
+        for rows, weight in self._pieces(size):
+            # Each split reads the footer again, so small row groups go together.
+            if not splits or splits[-1].size + weight > size // 8:
+                start = splits[-1].end if splits else 0
+                splits.append(replace(self.whole, start=start, end=start, size=0, whole=False))
+            splits[-1] = replace(
+                splits[-1], end=splits[-1].end + rows, size=splits[-1].size + weight
+            )
         return splits
+
+    def _pieces(self, size: int) -> Iterator[tuple[int, int]]:
+        """Cutting a row group means decoding its start again, which pays only on idle cores."""
+        for rows, weight in self.groups:
+            most = math.ceil((os.cpu_count() or 1) / len(self.groups))
+            count = max(1, min(round(weight / size), most))
+            for start, end in pairwise(rows * number // count for number in range(count + 1)):
+                yield end - start, weight // count
 
 
 @dataclass(frozen=True)

@@ -8,7 +8,7 @@ from streamsort.formats.layout.dialects import Rows
 from streamsort.formats.layout.headerless import by_position
 from streamsort.formats.layout.headers import Row, comment_rows, find_header
 from streamsort.formats.layout.names import LayoutError, Positions, column_called, locate, require
-from streamsort.formats.readers.delimited import DelimitedParser
+from streamsort.formats.readers.delimited import DelimitedParser, OwnRowsParser
 from streamsort.formats.readers.line_reader import LineReader
 from streamsort.formats.readers.quotes import Dialect
 from streamsort.formats.readers.records import Checker, checker
@@ -53,7 +53,7 @@ def canonical_reader(shape: Shape) -> LineReader:
     """For documents that streamsort wrote, which no option describes."""
     dialect = Dialect("\t")
     sources = tuple(require(_CANONICAL, shape, list(_CANONICAL)).items())
-    parser = DelimitedParser(dialect, sources, 3, 3, rest=2)
+    parser = OwnRowsParser(dialect, sources, 3, 3)
     return LineReader(parser, Checker(shape, label_separator=","), dialect)
 
 

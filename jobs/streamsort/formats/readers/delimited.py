@@ -1,14 +1,16 @@
 """TSV and CSV."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
+import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bytes, Ints, to_numpy
 from streamsort.formats.readers.grid import Grid
 from streamsort.formats.readers.quotes import Dialect
 from streamsort.formats.readers.records import Fields, Sources
+from streamsort.formats.rows import parse_field
 
 
 @dataclass(frozen=True)
@@ -53,3 +55,20 @@ class DelimitedParser:
         expected = self.fewest if width < self.fewest else self.most
         fields = "field" if expected == 1 else "fields"
         return f"expected {expected} {fields} separated by {delimiter}, found {width}"
+
+
+@dataclass(frozen=True)
+class OwnRowsParser(DelimitedParser):
+    """Rows that a job wrote, in which a field with a tab or a line break is a JSON string."""
+
+    def __call__(self, data: Bytes) -> Fields:
+        fields = super().__call__(data)
+        return replace(fields, columns={k: [_decoded(v)] for k, (v,) in fields.columns.items()})
+
+
+def _decoded(values: pa.Array) -> pa.Array:
+    quoted = pc.starts_with(values, '"')
+    if not quoted.true_count:
+        return values
+    decoded = pa.array(map(parse_field, values.filter(quoted).to_pylist()), pa.string())
+    return pc.replace_with_mask(values, quoted, decoded)

@@ -1,8 +1,8 @@
-"""Parquet. Unless a split is the whole file, its start and end count row groups."""
+"""Parquet. Unless a split is the whole file, its start and end count rows."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import numpy as np
 import pyarrow as pa
@@ -26,11 +26,11 @@ class ParquetReader:
         return full_tables(
             table
             for split, (_, stream) in zip(splits, streams, strict=True)
-            for table in self.read(split, stream, on_bad)
+            for table in self._read(split, stream, on_bad)
         )
 
-    def read(self, split: Split, stream: BinaryIO, on_bad: OnBad) -> Iterator[pa.Table]:
-        row = split.lines_before or 0
+    def _read(self, split: Split, stream: BinaryIO, on_bad: OnBad) -> Iterator[pa.Table]:
+        row = split.start
         for batch in self._batches(split, stream):
             table, faults = self.check(self.fields(batch), split.name, row)
             for number, reason in sorted(faults.items()):
@@ -53,11 +53,27 @@ class ParquetReader:
         with blaming(split.name), seekable(stream) as source:
             # Without a buffer of its own, Arrow reads all of a row group at once.
             file = parquet.ParquetFile(source, buffer_size=BLOCK_BYTES, pre_buffer=False)
-            for group in range(file.num_row_groups)[split.start : split.end]:
-                # Encoded sizes say little about repeated strings, so a few rows are measured.
-                first = next(file.iter_batches(64, [group], keys, use_threads=False), None)
-                if first:
-                    about = file.metadata.row_group(group)
-                    row = max(first.nbytes / len(first), about.total_byte_size / about.num_rows)
-                    rows = int(BLOCK_BYTES / row) + 1
-                    yield from file.iter_batches(rows, [group], keys, use_threads=False)
+            at, end = 0, file.metadata.num_rows if split.whole else split.end
+            for group in range(file.num_row_groups):
+                rows = file.metadata.row_group(group).num_rows
+                if rows and split.start < at + rows and at < end:
+                    yield from _between(_group(file, group, keys), split.start - at, end - at)
+                at += rows
+
+
+def _group(file: Any, group: int, keys: list[str]) -> Iterator[pa.RecordBatch]:
+    # Encoded sizes say little about repeated strings, so a few rows are measured too.
+    first = next(file.iter_batches(64, [group], keys, use_threads=False))
+    about = file.metadata.row_group(group)
+    row_bytes = max(first.nbytes / len(first), about.total_byte_size / about.num_rows)
+    yield from file.iter_batches(int(BLOCK_BYTES / row_bytes) + 1, [group], keys, use_threads=False)
+
+
+def _between(batches: Iterator[pa.RecordBatch], start: int, end: int) -> Iterator[pa.RecordBatch]:
+    """A row group cannot be entered in the middle, so earlier rows are decoded and dropped."""
+    for batch in batches:
+        if start < len(batch):
+            yield batch[max(start, 0) : end]
+        start, end = start - len(batch), end - len(batch)
+        if end <= 0:
+            return
