@@ -1,0 +1,1 @@
+"""Word contexts, similar words and word clusters."""
