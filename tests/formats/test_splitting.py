@@ -60,6 +60,12 @@ def test_rows_inside_a_quoted_field_are_not_taken_for_rows():
     assert result.rows == [(id, [label], text) for id, label, text in rows[1:]]
 
 
+def test_joined_files_may_each_start_with_a_mark_and_a_quote():
+    path = save("t.csv", "text,label\n" + '\ufeff"one\ntwo,x\n",y\n' * 5)
+    for size in range(20, 50):
+        assert read(path, shape=TRAINING, size=size).rows == [(["y"], "one\ntwo,x\n")] * 5
+
+
 def test_made_ids_count_the_lines_inside_quoted_fields():
     path = save("t.csv", 'Title\n\nlabel,text\na,"one\ntwo"\n\nb,three\n' + "c,four\n" * 20)
     for size in 20, 1000:

@@ -32,9 +32,7 @@ class Dialect:
             if found := self.certain_record_end(data[start:end]):
                 return start + found
             reach *= 16
-        start = len(BOM) if chunk.startswith(BOM) else 0
-        found = self.certain_record_end(data[start:end], starts_record=True)
-        return found and start + found
+        return self.certain_record_end(data[:end], starts_record=True)
 
     def certain_record_end(self, lines: Bytes, starts_record: bool = False) -> int:
         """The last place that ends a record whatever came before these whole lines, or 0."""
@@ -97,4 +95,8 @@ class Quotes:
             found[spaces] = self._data.take(positions[spaces])
             spaces = spaces[found[spaces] == ord(" ")]
         meets: Bools = (found == self._delimiter) | (found == NEWLINE)
+        # A byte-order mark that starts a line is dropped before the line is parsed.
+        marked = np.flatnonzero(found == BOM[-1])
+        before = self._data.take(positions[marked, None] + np.arange(-3, 1), mode="wrap")
+        meets[marked] = np.all(before == list(b"\n" + BOM), axis=1)
         return meets
