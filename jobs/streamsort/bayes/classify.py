@@ -63,6 +63,9 @@ class Classify(BlockJob):
             return {DOCUMENTS: documents, RECORDS: self.model.counts}
         return {DOCUMENTS: documents}
 
+    def other_inputs(self) -> list[str]:
+        return self.model.counts.paths
+
     def steps(self) -> list[MRStep]:
         if self.options.strategy == "join":
             return [

@@ -72,6 +72,10 @@ class BlockJob(MRJob):
         """
         return {DOCUMENTS: self.survey(scratch)}
 
+    def other_inputs(self) -> list[str]:
+        """Files and folders that tasks open by themselves, which the output may not replace."""
+        return []
+
     def min_buckets(self) -> int:
         """For a job whose reducers hold a bucket whole."""
         return 1

@@ -70,7 +70,8 @@ class Launch(MRJobRunner):
         output = Output(self._output_dir or f"{self._scratch()}/output", options.overwrite)
         output.check()
         inputs, plan = self._prepare()
-        output.check(path for source in inputs.values() for path in source.paths)
+        paths = [path for source in inputs.values() for path in source.paths]
+        output.check(paths + self._job.other_inputs())
         assignments = self._assign(inputs)
         try:
             try:

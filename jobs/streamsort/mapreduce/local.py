@@ -13,6 +13,7 @@ from mrjob.inline import InlineMRJobRunner
 from mrjob.sim import SimMRJobRunner
 
 from streamsort.errors import StreamsortError
+from streamsort.mapreduce.allocator import reuse_freed_memory
 from streamsort.mapreduce.launch import Launch
 from streamsort.mapreduce.plan import Assignment, Plan
 from streamsort.mapreduce.progress import Progress
@@ -87,6 +88,7 @@ class OneMachine(Launch, SimMRJobRunner):
 
     def _run_in_worker(self, task: Task) -> None:
         tempfile.tempdir = self._scratch()  # So that --local-tmp-dir holds for spills too.
+        reuse_freed_memory()
         task()
 
     def _input_paths_for_step(self, step_num: int) -> list[str]:

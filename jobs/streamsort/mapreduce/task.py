@@ -14,8 +14,10 @@ def main() -> None:
     from streamsort.command import describe, start_lightly
 
     start_lightly()
+    from streamsort.mapreduce.allocator import reuse_freed_memory
     from streamsort.mapreduce.notes import Notes
 
+    reuse_freed_memory()
     module_name, class_name = sys.argv[sys.argv.index("--job") + 1].split(":")
     # The plan may hold objects that were defined in the launcher's own script.
     module = sys.modules["__main__"] = importlib.import_module(module_name)
