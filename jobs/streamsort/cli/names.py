@@ -1,0 +1,57 @@
+"""Show the strongest evidence in a model of names.
+
+Prints:  what became of the seed lists, the weight of each source of evidence, and for each source
+         and class the strongest features: log-likelihood ratio, count in each class, class, feature
+Example: streamsort names inspect model --source left --top 10
+"""
+
+import argparse
+from collections.abc import Sequence
+from itertools import groupby
+
+from streamsort.errors import StreamsortError
+from streamsort.mapreduce.options import at_least
+from streamsort.names.inspection import strongest
+from streamsort.names.model import SEED_COUNTS, NameModel
+from streamsort.names.sources import CONTEXT, NAME
+
+
+def main() -> None:
+    layout = argparse.RawDescriptionHelpFormatter
+    parser = argparse.ArgumentParser(description=__doc__, formatter_class=layout)
+    add = parser.add_argument
+    add("model", metavar="MODEL", help="a folder that names train wrote")
+    add("--source", action="append", choices=CONTEXT | NAME, help="show only this one's features")
+    add("--top", type=at_least(1), default=10, metavar="N", help="for each class (default: 10)")
+    options = parser.parse_args()
+    model = NameModel.open(options.model)
+
+    tables = [] if options.source else [_seeds(model), _weights(model)]
+    sources = list(dict.fromkeys(options.source or model.weights))
+    for source in sources:
+        if source not in model.weights:
+            raise StreamsortError(f"{options.model} was trained without the source {source}")
+    for source, found in groupby(strongest(model, sources, options.top), lambda f: f.source):
+        header = ["ratio", *(f"f({name})" for name in model.classes), "class", source]
+        rows = [[f"{f.ratio:.2f}", *f.counts, model.classes[f.label], f.feature] for f in found]
+        tables.append(_align([header, *rows], 1 + len(model.classes)))
+    print("\n\n".join(tables))
+
+
+def _seeds(model: NameModel) -> str:
+    rows = [[*(seeds[what] for what in SEED_COUNTS), name] for name, seeds in model.seeds.items()]
+    return _align([[*SEED_COUNTS, "class"], *rows], len(SEED_COUNTS))
+
+
+def _weights(model: NameModel) -> str:
+    weights = {source: f"{weight:.2f}" for source, weight in model.weights.items()} | {"all": ""}
+    right = {source: f"{share:.1%}" for source, share in model.held_out.items()}
+    rows = [[weight, right.get(source, "-"), source] for source, weight in weights.items()]
+    return _align([["weight", "held-out names right", "source"], *rows], 2)
+
+
+def _align(rows: Sequence[Sequence[object]], numbers: int) -> str:
+    """The first columns are numbers."""
+    widths = [max(len(str(cell)) for cell in column) for column in zip(*rows, strict=True)]
+    layouts = [f"{{!s:{'>' if at < numbers else '<'}{width}}}" for at, width in enumerate(widths)]
+    return "\n".join("  ".join(layouts).format(*row).rstrip() for row in rows)

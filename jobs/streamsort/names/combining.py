@@ -1,0 +1,56 @@
+"""From the scores of single sources to one score for each mention and class."""
+
+from collections.abc import Mapping
+
+import numpy as np
+import pyarrow as pa
+
+from streamsort.columns.arrays import Ints, to_numpy, whole
+from streamsort.names.evidence import Scores
+from streamsort.names.mentions import last_words, words_of
+from streamsort.names.sources import CONTEXT, NAME
+
+# Weights are whole hundredths, so that weighted scores are whole numbers too.
+_STEPS = 100
+
+
+def weigh(scores: Ints, weight: float) -> Ints:
+    return scores // _STEPS * round(weight * _STEPS)
+
+
+def combine(scores: Scores, weights: Mapping[str, float]) -> Ints:
+    combined = np.zeros_like(scores["left"])
+    for source in scores.keys() & weights.keys():
+        combined += weigh(scores[source], weights[source])
+    return combined
+
+
+def by_context(scores: Scores) -> Ints:
+    return combine(scores, CONTEXT)
+
+
+def discourse_scores(mentions: pa.Table, scores: Scores) -> Scores:
+    """One sense for each document: mentions there that end in the same word are of one thing.
+
+    `document` is what the contexts of the others say. `full name` is, for a name of one word,
+    what the spelling and parts of the longer ones say: of Ada Lovelace, for Lovelace.
+    """
+    names = whole(mentions["name"]).dictionary_encode()
+    words, name = words_of(names.dictionary), to_numpy(names.indices)
+    last = to_numpy(last_words(words).indices)[name]
+    documents = np.unique(to_numpy(mentions["document"]), return_inverse=True)[1]
+    group = np.unique(documents * (len(words.words) + 1) + last, return_inverse=True)[1]
+
+    def of_group(values: Ints) -> Ints:
+        sums = np.zeros((group.max() + 1, values.shape[1]), np.int64)
+        for column in range(values.shape[1]):
+            np.add.at(sums[:, column], group, values[:, column])
+        return sums.take(group, axis=0)
+
+    contexts = by_context(scores)
+    long = (words.lengths[name] > 1)[:, None]
+    spellings = combine(scores, NAME) * long
+    return {
+        "document": (of_group(contexts) - contexts) // np.bincount(group)[group, None],
+        "full name": of_group(spellings) // np.maximum(of_group(long.astype(int)), 1) * ~long,
+    }

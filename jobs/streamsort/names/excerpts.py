@@ -1,0 +1,93 @@
+"""Mentions cut out of their documents with their windows, and a bounded choice among them.
+
+An excerpt is (text, start, end) as for a whole document, with a hash of its `document`, and a
+`rank`: a hash of that and its place. Choosing by rank is random, and the same on every runner.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+
+from streamsort.columns.arrays import Ints, ranges, run_starts, sort_order, to_numpy, whole
+from streamsort.columns.strings import hashes
+from streamsort.columns.tables import concat, gather
+from streamsort.names.finding import NAME_LIKE, Runs, levels_of
+from streamsort.names.mentions import Mentions, encode_names, last_words, words_of
+from streamsort.names.passage import Passage
+
+# One last word, such as County, may have any number of names.
+_MENTIONS_OF_LAST_WORD = 2000
+_CHOOSE_BYTES = 32 << 20
+_SPREAD = np.uint64(0xD6E8FEB86659FD93)  # Odd, so that different places keep different ranks.
+
+
+def cut_out(texts: pa.Array, passage: Passage, runs: Runs) -> pa.Table:
+    """Keyed by first word, with both names that the run may turn out to be."""
+    mentions = Mentions(passage, runs.starts, runs.ends)
+    starts, ends = mentions.reach()
+    documents = hashes(texts)[mentions.texts]
+    places = (runs.starts - passage.text_starts[mentions.texts]).astype(np.uint64)
+    columns = {
+        "first": runs.first_words,
+        "tolerance": runs.tolerances,
+        "second": runs.seconds - starts,
+        "whole": passage.between(runs.starts, runs.ends),
+        "rest": passage.between(runs.seconds, runs.ends),
+        "text": passage.between(starts, ends),
+        "start": runs.starts - starts,
+        "end": runs.ends - starts,
+        "document": documents,
+        "rank": (documents + places) * _SPREAD,
+    }
+    return pa.table(columns)
+
+
+def settle(excerpts: pa.Table, ordinary: pa.Table) -> pa.Table:
+    """Keyed by last word, given the ordinariness of the first words."""
+    level = levels_of(whole(excerpts["first"]), ordinary)
+    cut = level >= to_numpy(excerpts["tolerance"])
+    starts = np.where(cut, to_numpy(excerpts["second"]), to_numpy(excerpts["start"]))
+    kept = np.flatnonzero(starts < to_numpy(excerpts["end"]))
+    spellings = pa.concat_arrays([whole(excerpts["whole"]), whole(excerpts["rest"])])
+    names = encode_names(spellings.take(kept + cut[kept] * len(excerpts)))
+    columns = {
+        "last": keyed_by_last_word(names.dictionary).take(names.indices),
+        "name": names,
+        # After a cut, the new first word's ordinariness is in another bucket.
+        "sound": (level == NAME_LIKE)[kept],
+        "start": starts[kept],
+    }
+    rest = {name: excerpts[name].take(kept) for name in ("text", "end", "document", "rank")}
+    return pa.table(columns | rest)
+
+
+def keyed_by_last_word(names: pa.Array) -> pa.DictionaryArray:
+    return last_words(words_of(names))
+
+
+def choose(tables: Iterable[pa.Table], limit: int) -> pa.Table | None:
+    """The excerpts of lowest rank for each name and last word. Copies of a text count once."""
+    chosen = None
+    for table in gather(tables, _CHOOSE_BYTES):
+        table = concat([table] if chosen is None else [chosen, table])
+        name, last = (to_numpy(whole(table[key]).indices) for key in ("name", "last"))
+        rows = np.unique(to_numpy(table["rank"]), return_index=True)[1]
+        rows = rows[_first_of_each(name[rows], limit)]
+        chosen = table.take(rows[_first_of_each(last[rows], max(limit, _MENTIONS_OF_LAST_WORD))])
+        names = whole(chosen["name"]).dictionary_decode().dictionary_encode()
+        chosen = chosen.set_column(1, "name", names)
+    return chosen
+
+
+def _first_of_each(keys: Ints, limit: int) -> Ints:
+    """The places, in order, of the first `limit` of each key."""
+    order = sort_order(keys)
+    starts = run_starts(keys[order])
+    return np.sort(order[ranges(starts, np.minimum(np.diff(starts, append=len(keys)), limit))])
+
+
+def mentions_in(excerpts: pa.Table) -> Mentions:
+    passage = Passage.of(whole(excerpts["text"]))
+    starts, ends = (passage.text_starts[:-1] + to_numpy(excerpts[at]) for at in ("start", "end"))
+    return Mentions(passage, starts, ends)

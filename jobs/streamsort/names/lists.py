@@ -1,0 +1,114 @@
+"""The user's lists: the names of each class, and the class of each word."""
+
+from argparse import ArgumentTypeError
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsort.columns.arrays import Ints, to_numpy, whole
+from streamsort.errors import StreamsortError
+from streamsort.formats.bad_rows import BadRow
+from streamsort.formats.options import default_options
+from streamsort.formats.shapes import UNNUMBERED_LINES
+from streamsort.formats.survey import survey
+from streamsort.names.features import WordClasses
+from streamsort.names.passage import Passage, forms_of, matching, places_in, tidy
+
+# Every task holds the lists.
+MAX_CLASSES, MAX_LINES = 64, 1_000_000
+UNLISTED = -1
+
+
+def class_and_file(argument: str) -> tuple[str, str]:
+    """An argparse type."""
+    name, _, path = argument.partition("=")
+    if not name.strip() or not name.isprintable() or not path:
+        raise ArgumentTypeError(f"{argument!r} is not NAME=FILE")
+    return name, path
+
+
+@dataclass(frozen=True)
+class SeedLists:
+    classes: list[str]  # In code point order, which is also how ties are broken.
+    names: pa.StringArray
+    members: Ints  # For each name, a bit for each class that lists it.
+
+    @classmethod
+    def read(cls, files: Sequence[tuple[str, str]], scratch: str) -> "SeedLists":
+        classes = sorted({name for name, _ in files})
+        if not 2 <= len(classes) <= MAX_CLASSES:
+            raise StreamsortError(f"give --class NAME=FILE for 2 to {MAX_CLASSES} classes")
+        reader, listed = _Reader(scratch, "the seed lists"), []
+        for _, path in files:
+            names = tidy(pc.list_element(reader.fields(path), 0))
+            listed.append(names.filter(matching(names, r"[\pL\pN]")))
+            if not len(listed[-1]):
+                raise StreamsortError(f"{path} lists no names")
+        distinct = pa.concat_arrays(listed).dictionary_encode()
+        bits = np.array([1 << classes.index(name) for name, _ in files], np.uint64)
+        members = np.zeros(len(distinct.dictionary), np.uint64)
+        np.bitwise_or.at(members, to_numpy(distinct.indices), bits.repeat(list(map(len, listed))))
+        return cls(classes, distinct.dictionary, members)
+
+    def members_of(self, names: pa.Array) -> Ints:
+        return np.append(self.members, np.uint64(0))[places_in(names, self.names)]
+
+    def shared_by_parts(self, names: pa.Array) -> Ints:
+        """The classes that list every word of a name, as for Ada M. Lovelace. Initials pass."""
+        tokens = Passage.of(names).tokens
+        members = self.members_of(tokens.words)
+        of_last = members.take(tokens.ids[tokens.offsets[1:] - 1])
+        members[matching(tokens.words, r"^\p{Lu}$")] = ~np.uint64(0)
+        return of_last & np.bitwise_and.reduceat(members.take(tokens.ids), tokens.offsets[:-1])
+
+    def count_by_class(self, members: Ints) -> dict[str, int]:
+        bits = {name: np.uint64(1 << bit) for bit, name in enumerate(self.classes)}
+        return {name: int(np.count_nonzero(members & bit)) for name, bit in bits.items()}
+
+
+def only_class(members: Ints) -> Ints:
+    """UNLISTED where there is none, or more than one."""
+    below = np.bitwise_count(members - np.uint64(1)).astype(np.int8)
+    return np.where(np.bitwise_count(members) == 1, below, UNLISTED)
+
+
+def read_word_classes(path: str, scratch: str) -> WordClasses:
+    """A word that is listed twice keeps its first class."""
+    reader = _Reader(scratch, "the word classes")
+    fields = reader.fields(path)
+    short = fields.filter(pc.less(fields.value_lengths(), 2))
+    if len(short) or not len(fields):
+        cause = f"{short[0][0].as_py()!r} has no class" if len(short) else "it is empty"
+        raise StreamsortError(f"{path}: each line must be word<TAB>class, but {cause}")
+    words = forms_of(tidy(pc.list_element(fields, 0))).dictionary_encode()
+    firsts = np.unique(to_numpy(words.indices), return_index=True)[1]
+    classes = tidy(pc.list_element(fields, 1)).take(firsts).dictionary_encode()
+    return WordClasses(words.dictionary, classes)
+
+
+class _Reader:
+    def __init__(self, scratch: str, what: str) -> None:
+        self._scratch, self._what, self._lines = scratch, what, 0
+
+    def fields(self, path: str) -> pa.ListArray:
+        lines = pa.chunked_array(list(self._chunks(path)), pa.string())
+        return pc.split_pattern(whole(lines), "\t", max_splits=2)
+
+    def _chunks(self, path: str) -> Iterator[pa.Array]:
+        source = survey([path], UNNUMBERED_LINES, default_options(UNNUMBERED_LINES), self._scratch)
+        for split in source.splits(source.size + 1, False):
+            for table in split.reader([split], _refuse):
+                self._lines += len(table)
+                if self._lines > MAX_LINES:
+                    raise StreamsortError(
+                        f"{path}: {self._what} have more than {MAX_LINES:,} lines, "
+                        "which is the limit: keep the most frequent"
+                    )
+                yield from table["line"].chunks
+
+
+def _refuse(row: BadRow) -> None:
+    raise StreamsortError(row.describe())

@@ -1,0 +1,72 @@
+"""Mentions of names in a passage."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+
+from streamsort.columns.arrays import Ints, batches, coded, run_starts, to_numpy
+from streamsort.contexts.windows import Windows
+from streamsort.names.passage import Passage, tidy
+from streamsort.text.tokeniser import Tokeniser
+from streamsort.text.tokens import Tokens
+
+WIDTH = 5  # Of the window, on each side.
+
+
+@dataclass(frozen=True)
+class Mentions:
+    """Their places need not be the edges of tokens."""
+
+    passage: Passage
+    starts: Ints
+    ends: Ints
+
+    @cached_property
+    def texts(self) -> Ints:
+        return self.passage.text_of(self.starts)
+
+    @cached_property
+    def names(self) -> pa.DictionaryArray:
+        return encode_names(self.passage.between(self.starts, self.ends))
+
+    @cached_property
+    def windows(self) -> Windows:
+        """Of the forms that lie wholly outside each mention."""
+        passage, offsets = self.passage, self.passage.tokens.offsets
+        first = passage.ends.searchsorted(self.starts.astype(np.int32), "right")
+        last = passage.starts.searchsorted(self.ends.astype(np.int32))
+        return Windows(passage.forms.ids, first, last, offsets[self.texts], offsets[self.texts + 1])
+
+    def divide(self, limit: int) -> Iterator["Mentions"]:
+        """Runs of about `limit` mentions. Those of one text stay together."""
+        edges = np.append(run_starts(self.texts), len(self.texts))
+        for batch in batches(edges, limit):
+            rows = slice(edges[batch.start], edges[batch.stop])
+            yield Mentions(self.passage, self.starts[rows], self.ends[rows])
+
+    def reach(self) -> tuple[Ints, Ints]:
+        """Where each mention's window starts and ends, if it covers a token."""
+        windows = self.windows
+        first = np.maximum(windows.starts - WIDTH, windows.firsts)
+        last = np.minimum(windows.ends + WIDTH, windows.lasts)
+        return self.passage.starts[first], self.passage.ends[last - 1]
+
+
+def encode_names(spellings: pa.Array) -> pa.DictionaryArray:
+    written = spellings.dictionary_encode()
+    names = tidy(written.dictionary).dictionary_encode()
+    return coded(to_numpy(names.indices).take(to_numpy(written.indices)), names.dictionary)
+
+
+def words_of(names: pa.Array) -> Tokens:
+    return Tokeniser()(names)
+
+
+def last_words(words: Tokens) -> pa.DictionaryArray:
+    """The empty string for a name that has no word."""
+    ids = np.append(words.ids, 0).take(words.offsets[1:] - 1)
+    spelt = pa.concat_arrays([words.words, pa.array([""])])
+    return coded(np.where(words.lengths > 0, ids, len(words.words)), spelt)

@@ -1,0 +1,99 @@
+"""Some texts, read for their names: tokens with case, and the forms that contexts are made of."""
+
+import unicodedata
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsort.columns.arrays import Bools, Ints, batches, to_numpy, whole
+from streamsort.columns.strings import bytes_of
+from streamsort.text.located import TOUCHING, Located, locate
+from streamsort.text.scripts import fold
+from streamsort.text.tokens import Tokens
+
+SENTENCE_END = "#SENT#"
+# These stand before a name and are no part of it.
+TITLES = ("Mr", "Mrs", "Ms", "Dr", "Prof", "Rev")
+
+_ABBREVIATION = rf"^(?:[^\P{{Lu}}I]|St|Mt|Ft|{'|'.join(TITLES)})$"
+_PASSAGE_BYTES = 4 << 20
+
+
+@dataclass(frozen=True)
+class Passage(Located):
+    @classmethod
+    def of(cls, texts: pa.Array) -> "Passage":
+        """The full stop of an initial or a title belongs to it, and ends no sentence."""
+        found = cls(**vars(locate(texts)))
+        tokens = found.tokens
+        stops = np.flatnonzero(found.among(["."]) & (found.gaps == TOUCHING))
+        stops = stops[matching(tokens.words, _ABBREVIATION).take(tokens.ids[stops - 1])]
+        found.ends[stops - 1] += 1
+        kept = np.ones(len(tokens.ids), bool)
+        kept[stops] = False
+        offsets = tokens.offsets - stops.searchsorted(tokens.offsets)
+        columns = {name: getattr(found, name)[kept] for name in ("starts", "ends", "gaps")}
+        return replace(found, tokens=Tokens(tokens.words, tokens.ids[kept], offsets), **columns)
+
+    def among(self, words: Collection[str]) -> Bools:
+        """For each token, whether it is one of these, as written."""
+        return is_in(self.tokens.words, pa.array(words, pa.string())).take(self.tokens.ids)
+
+    @cached_property
+    def forms(self) -> Tokens:
+        """The same tokens, as contexts count them."""
+        forms = forms_of(self.tokens.words).dictionary_encode()
+        ids = to_numpy(forms.indices).take(self.tokens.ids)
+        return Tokens(forms.dictionary, ids, self.tokens.offsets)
+
+    def text_of(self, places: Ints) -> Ints:
+        return self.text_starts.searchsorted(places, "right") - 1
+
+
+def passages(block: pa.Table) -> Iterator[tuple[pa.Table, Passage]]:
+    """Runs of a block's rows, each with its `text` column read."""
+    texts = whole(block["text"])
+    for batch in batches(bytes_of(texts)[1], _PASSAGE_BYTES):
+        yield block[batch], Passage.of(texts[batch])
+
+
+def forms_of(words: pa.Array) -> pa.Array:
+    """Lower case, with one form for all ends of sentences and one for numbers of each length."""
+    forms = pc.ascii_lower(words)
+    foreign = pc.invert(pc.string_is_ascii(words))
+    folded = pa.array(fold(words.filter(foreign)).split("\n")[:-1], pa.string())
+    forms = pc.replace_with_mask(forms, foreign, folded)
+    forms = pc.if_else(
+        pc.ascii_is_decimal(forms), pc.binary_repeat("0", pc.binary_length(forms)), forms
+    )
+    return pc.if_else(pc.is_in(forms, pa.array(list(".!?。।"))), SENTENCE_END, forms)
+
+
+def tidy(names: pa.Array) -> pa.Array:
+    """In NFC, with single spaces: the spelling by which names are compared."""
+    odd = pc.match_substring_regex(names, r"[^ -~]|^ | $|  ")
+    tidied = [
+        unicodedata.normalize("NFC", " ".join(n.split())) for n in names.filter(odd).to_pylist()
+    ]
+    return pc.replace_with_mask(names, odd, pa.array(tidied, pa.string()))
+
+
+def capitalised(words: pa.Array) -> Bools:
+    return matching(words, r"^[\p{Lu}\p{Lt}]")
+
+
+def matching(strings: pa.Array, pattern: str) -> Bools:
+    return to_numpy(pc.match_substring_regex(strings, pattern))
+
+
+def is_in(strings: pa.Array, choices: pa.Array) -> Bools:
+    return to_numpy(pc.is_in(strings, choices))
+
+
+def places_in(strings: pa.Array, choices: pa.Array) -> Ints:
+    """The number of each string among the choices, or -1."""
+    return to_numpy(pc.index_in(strings, choices).fill_null(-1))

@@ -1,0 +1,67 @@
+"""Each name's prior, re-estimated from all its mentions by hard EM.
+
+Start with equal priors. Give each mention the class with the best prior times score, and let
+each name's new prior be its share of mentions in each class. Repeat until no share changes.
+"""
+
+from collections import deque
+from collections.abc import Iterable, Iterator
+
+import numpy as np
+import pyarrow as pa
+
+from streamsort.bayes.formulas import SCALE
+from streamsort.columns.arrays import Ints, to_numpy, whole
+from streamsort.columns.spool import Spool
+from streamsort.columns.tables import concat
+from streamsort.names.evidence import class_columns, grid_in
+
+# Half a mention for each class, so that no class is ever ruled out.
+_PSEUDO_MENTIONS = 0.5
+
+
+def log_priors(counts: Ints) -> Ints:
+    """Up to a term that is the same for all classes. No counts give equal priors."""
+    priors: Ints = np.rint(np.log(counts + _PSEUDO_MENTIONS) * SCALE).astype(np.int64)
+    return priors
+
+
+def passes(mentions: Iterable[pa.Table], names: int, classes: int) -> Iterator[Ints]:
+    """After each pass, how many mentions each name has in each class.
+
+    A mention is a `number`, its name's, and a score for each class. Only counts are in memory.
+    Each pass raises the posterior, which has finitely many values, so there is a last one.
+    """
+    counts = np.zeros((names, classes), np.int64)
+    moving = np.ones(names, bool)
+    while moving.any():
+        priors, new, unsettled = log_priors(counts), counts * ~moving[:, None], Spool()
+        for table in mentions:
+            numbers = to_numpy(table["number"])
+            wanted = moving[numbers]
+            numbers, scores = numbers[wanted], grid_in(table, classes)[wanted]
+            best = (scores + priors.take(numbers, axis=0)).argmax(axis=1)
+            np.add.at(new.reshape(-1), numbers.astype(np.int64) * classes + best, 1)
+            unsettled.append(pa.table({"number": numbers, **class_columns(scores)}))
+        moving, counts, mentions = (new != counts).any(axis=1), new, unsettled
+        yield counts
+
+
+def converge(mentions: Iterable[pa.Table], names: int, classes: int, iterate: bool = True) -> Ints:
+    """The counts after the last pass, or else after the first."""
+    each = passes(mentions, names, classes)
+    return deque(each, maxlen=1)[0] if iterate else next(each)
+
+
+def number_names(tables: Iterable[pa.Table]) -> tuple[pa.Array, Spool]:
+    """The distinct names, and the tables with a `number` in place of each `name`."""
+    names, numbered = pa.array([], pa.string()), Spool()
+    for table in tables:
+        table = concat([table])
+        own = whole(table["name"])
+        used = own.indices.dictionary_encode()
+        merged = pa.concat_arrays([names, own.dictionary.take(used.dictionary)]).dictionary_encode()
+        numbers = merged.indices[len(names) :].take(used.indices)
+        numbered.append(table.set_column(0, "number", numbers))
+        names = merged.dictionary
+    return names, numbered

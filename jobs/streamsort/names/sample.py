@@ -1,0 +1,71 @@
+"""The bounded sample of held-out mentions that the weights are fitted to."""
+
+from collections.abc import Iterable, Sequence
+
+import numpy as np
+import pyarrow as pa
+
+from streamsort.columns.arrays import Ints, run_starts, to_numpy, whole
+from streamsort.columns.strings import hashes
+from streamsort.names import weights
+from streamsort.names.combining import discourse_scores
+from streamsort.names.evidence import Replies, Scores, class_columns, grid_in
+from streamsort.names.excerpts import keyed_by_last_word
+from streamsort.names.lists import UNLISTED
+from streamsort.names.sources import CONTEXT
+
+# About so many scores of a mention for a class, from each source.
+_SIZE = 60_000
+
+
+def draw(held: pa.Table, scores: Scores, totals: Ints, address: str) -> pa.Table:
+    """Seed mentions with their context scores, given each class's mentions in other folds.
+
+    Mentions with one last word are drawn together, since they are each other's discourse.
+    """
+    labels, last = to_numpy(held["label"]), keyed_by_last_word(whole(held["name"]))
+    lots = (hashes(last.dictionary, salt=2) >> np.uint64(32))[to_numpy(last.indices)]
+    share = _SIZE / len(totals) ** 2 / np.maximum(totals, 1)
+    # With a class that only this fold has, the scores say nothing about the sources.
+    drawn = (labels != UNLISTED) & (lots < share[labels] * 2**32) & totals.all()
+    columns = {name: held[name] for name in ("name", "label", "document", "rank")}
+    columns["block"] = hashes(pa.array([address])).repeat(len(held))
+    for source, grid in scores.items():
+        columns |= class_columns(grid, f"{source} ")
+    return pa.table(columns).filter(drawn)
+
+
+def fit(
+    held: pa.Table, replies: Iterable[pa.Table], sources: Sequence[str], classes: int
+) -> tuple[dict[str, float], dict[str, float]]:
+    """The weights, and the accuracy of each source alone and of `all`."""
+    answers = _by_block(list(replies))
+    blocks = _by_block([held])
+    parts = [
+        Replies(rows, [answers[block]] if block in answers else [], classes).scores()
+        for block, rows in blocks.items()
+    ]
+    held = pa.concat_tables(blocks.values())
+    # Sums of floats depend on their order, which must not depend on the blocks.
+    order = np.argsort(to_numpy(held["rank"]))
+    held = held.take(order)
+    scores = {s: grid_in(held, classes, f"{s} ") for s in sources if s in CONTEXT}
+    scores |= {s: np.concatenate([part[s] for part in parts])[order] for s in parts[0]}
+    scores |= discourse_scores(held, scores)
+    scores = {source: scores[source] for source in sources}
+
+    labels = to_numpy(held["label"])
+    counted = weights.importance(to_numpy(whole(held["name"]).dictionary_encode().indices), labels)
+    fitted = weights.fit(scores, labels, counted)
+    trials = {source: {source: 1.0} for source in sources} | {"all": fitted}
+    return fitted, {k: weights.accuracy(scores, w, labels, counted) for k, w in trials.items()}
+
+
+def _by_block(tables: list[pa.Table]) -> dict[int, pa.Table]:
+    if not tables:
+        return {}
+    table = pa.concat_tables(tables).sort_by("block")
+    blocks = to_numpy(table["block"])
+    starts = run_starts(blocks)
+    ends = [*starts[1:], len(blocks)]
+    return {int(blocks[a]): table[a:b] for a, b in zip(starts, ends, strict=True)}

@@ -1,0 +1,103 @@
+"""The tokeniser's words as they are written, with the punctuation between them and their places."""
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsort.columns.arrays import Bytes, Ints, offsets_of, to_numpy
+from streamsort.columns.strings import bytes_of, spans
+from streamsort.text.scripts import _OTHER, _classes, _word_spans
+from streamsort.text.tokens import SpanEncoder, Tokens
+
+# What lies before a token: nothing, one space, or more (a tab, a new line, a new text).
+TOUCHING, SPACE, BREAK = range(3)
+
+_WINDOW = 1 << 17
+_NO_BREAK_SPACE = 0xA0
+_INVISIBLE = np.zeros(0x10000, bool)
+_INVISIBLE[:0x21] = _INVISIBLE[0x7F:0xA1] = _INVISIBLE[0x2000:0x2010] = True
+_INVISIBLE[0x2028:0x2030] = _INVISIBLE[[0x1680, 0x205F, 0x2060, 0x3000, 0xFEFF]] = True
+
+
+@dataclass(frozen=True)
+class Located:
+    """Places count the characters of all the texts end to end, a line feed after each."""
+
+    tokens: Tokens
+    starts: Ints
+    ends: Ints
+    gaps: Bytes
+    text_starts: Ints  # With one more at the end.
+    data: Bytes
+
+    def between(self, starts: Ints, ends: Ints) -> pa.StringArray:
+        if len(self.data) > self.text_starts[-1]:
+            starts, ends = self._byte_of.take(starts), self._byte_of.take(ends)
+        return spans(self.data, starts, ends)
+
+    @cached_property
+    def _byte_of(self) -> Ints:
+        return np.flatnonzero(self.data & 0xC0 != 0x80)
+
+
+def locate(texts: pa.Array) -> Located:
+    """Each punctuation mark is a token, and so is each character of a script without spaces."""
+    data, _ = bytes_of(pc.binary_join_element_wise(texts, "", "\n"))
+    raw, encoder = data.tobytes(), SpanEncoder()
+    parts = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.uint8))]
+    at = seen = 0
+    while at < len(raw):
+        stop = _window_end(raw, at)
+        window = raw[at:stop].decode()
+        characters = np.frombuffer(window.encode("utf-32-le"), "<u4")
+        starts, ends = _token_spans(characters)
+        padded = np.frombuffer(raw[at:stop] + bytes(8), np.uint8)
+        if len(window) == stop - at:
+            encoder.add(padded, starts, ends)
+        else:
+            byte_of = np.flatnonzero(padded & 0xC0 != 0x80)
+            encoder.add(padded, byte_of.take(starts), byte_of.take(ends))
+        parts.append(
+            (
+                (starts + seen).astype(np.int32),
+                (ends + seen).astype(np.int32),
+                _spaces(characters, starts, raw[at - 1]),
+            )
+        )
+        at, seen = stop, seen + len(window)
+
+    starts, ends, after_space = map(np.concatenate, zip(*parts, strict=True))
+    gaps = np.full(len(starts), BREAK, np.uint8)
+    widths = starts[1:] - ends[:-1]
+    gaps[1:] -= (widths == 1) & after_space[1:].view(bool)
+    gaps[1:] *= widths != 0
+    text_starts = offsets_of(to_numpy(pc.utf8_length(texts)) + 1)
+    tokens = encoder.finish(starts.searchsorted(text_starts.astype(np.int32)))
+    return Located(tokens, starts, ends, gaps, text_starts, data)
+
+
+def _window_end(raw: bytes, start: int) -> int:
+    """Just after a space or a line feed."""
+    line = raw.find(b"\n", start + _WINDOW) + 1 or len(raw)
+    return raw.find(b" ", start + _WINDOW, line) + 1 or line
+
+
+def _token_spans(characters: Ints) -> tuple[Ints, Ints]:
+    classes = _classes(characters)
+    starts, ends = _word_spans(classes)
+    # Of the spans that start together, the second is a bigram.
+    single = np.diff(starts, prepend=-1) != 0
+    first = (classes == _OTHER) & ~_INVISIBLE.take(characters, mode="clip")
+    last = first.copy()
+    first[starts[single]] = last[ends[single] - 1] = True
+    return np.flatnonzero(first), np.flatnonzero(last) + 1
+
+
+def _spaces(characters: Ints, starts: Ints, before_window: int) -> Bytes:
+    """1 for each token that follows a space."""
+    before = np.where(starts > 0, characters.take(starts - 1), before_window)
+    spaces: Bytes = ((before == ord(" ")) | (before == _NO_BREAK_SPACE)).view(np.uint8)
+    return spaces
