@@ -1,0 +1,122 @@
+import json
+import math
+from collections import Counter
+
+import numpy as np
+import pytest
+from sklearn.feature_extraction.text import CountVectorizer
+from sklearn.naive_bayes import MultinomialNB
+
+from streamsort.bayes import scoring, strategies
+from streamsort.bayes.model import Model
+from tests.support import random_documents, read_documents, rows, run, sizes, write_rows
+
+STRATEGIES = ["memory", "needed", "join"]
+TRAINING = random_documents(0, count=60)
+NEW = [*random_documents(1), ("empty", "x", ""), ("unknown", "x", "qq rr"), ("d0", "x", "w0")]
+
+
+@pytest.fixture(scope="module")
+def small(tmp_path_factory):
+    """The arguments that classify NEW."""
+    folder = tmp_path_factory.mktemp("small")
+    run("train", write_rows(folder / "training.tsv", TRAINING), "-o", folder / "model")
+    return write_rows(folder / "new.tsv", NEW), "--model", folder / "model"
+
+
+def sklearn_chances(training, new, alpha, **words):
+    vectoriser = CountVectorizer(**words)
+    _, labels, texts = zip(*training, strict=True)
+    model = MultinomialNB(alpha=alpha).fit(vectoriser.fit_transform(texts), labels)
+    return model.classes_, model.predict_proba(vectoriser.transform([d[2] for d in new]))
+
+
+def assert_predictions(output, documents, labels, chances, top=1):
+    best = np.argsort(-chances, axis=1, kind="stable")[:, :top]
+    found = rows(output)
+    expected = [(d[0], labels[n]) for d, row in zip(documents, best, strict=True) for n in row]
+    assert [row[:2] for row in found] == expected
+    wanted = np.take_along_axis(chances, best, axis=1).ravel()
+    assert [float(row[2]) for row in found] == pytest.approx(wanted, abs=1e-6)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("layout", [sizes(), sizes(block=700, split=3000, buckets=5)])
+def test_every_document_gets_scikit_learns_prediction_in_order(small, strategy, layout):
+    output = run("classify", *small, "--strategy", strategy, "--top", 3, *layout)
+    assert_predictions(output, NEW, *sklearn_chances(TRAINING, NEW, 0.1), top=3)
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_dirichlet_smoothing_follows_its_formula(small, strategy):
+    counts = Counter((word, label) for _, label, text in TRAINING for word in text.split())
+    totals = Counter(label for (_, label) in counts.elements())
+    documents = Counter(label for _, label, _ in TRAINING)
+    labels, vocabulary = sorted(documents), len({word for word, _ in counts})
+
+    def joint(label, text):
+        chances = ((counts[w, label] + 1 / vocabulary) / (totals[label] + 1) for w in text.split())
+        return documents[label] / len(TRAINING) * math.prod(chances)
+
+    joints = np.array([[joint(label, text) for label in labels] for _, _, text in NEW])
+    output = run("classify", *small, "--strategy", strategy, "--smoothing", "dirichlet")
+    assert_predictions(output, NEW, labels, joints / joints.sum(axis=1, keepdims=True))
+
+
+def test_weights_too_many_to_hold_densely_give_the_same_rows(small, monkeypatch):
+    expected = run("classify", *small)
+    monkeypatch.setattr(scoring, "_WEIGHT_CELLS", 20)
+    monkeypatch.setattr(scoring, "_SCORE_CELLS", 50)
+    monkeypatch.setattr(scoring, "_SPARSE_BYTES", 1)
+    assert run("classify", *small, "--strategy", "join", *sizes(buckets=4)) == expected
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_tie_goes_to_the_first_label(strategy, tmp_path):
+    training = write_rows(tmp_path / "t.tsv", [("1", "b", "x y"), ("2", "a", "y x")])
+    run("train", training, "-o", tmp_path / "m")
+    new = write_rows(tmp_path / "n.tsv", [("1", "?", "x"), ("2", "?", "")])
+    output = run("classify", new, "--model", tmp_path / "m", "--strategy", strategy)
+    assert output == "1\ta\t0.5\n2\ta\t0.5\n"
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_a_block_with_no_words_is_classified(small, strategy, tmp_path):
+    new = write_rows(tmp_path / "n.tsv", [("1", "?", "...")])
+    assert len(rows(run("classify", new, *small[1:], "--strategy", strategy))) == 1
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_ids_and_labels_come_back_as_they_went_in(strategy, tmp_path):
+    names = ["tab\there", 'say "hi"', '"a\\tb"', "two\nlines", "cr\rx", "北京 市", "a,b", "NULL"]
+    path = tmp_path / "it's a \"file\" [1].jsonl"
+    records = [{"id": name, "label": name, "text": f"word{n}"} for n, name in enumerate(names)]
+    path.write_text("".join(json.dumps(record) + "\n" for record in records))
+    run("train", path, "-o", tmp_path / "my 'model' [1]")
+    output = run("classify", path, "--model", tmp_path / "my 'model' [1]", "--strategy", strategy)
+    assert [row[:2] for row in rows(output)] == [(name, name) for name in names]
+
+
+def test_auto_picks_by_size(small, monkeypatch):
+    model = Model.open(str(small[2]))
+    assert strategies.choose_strategy(model, 10**12) == "memory"
+    monkeypatch.setattr(strategies, "_MEMORY_BYTES", 100)
+    assert strategies.choose_strategy(model, 10**6) == "needed"
+    assert strategies.choose_strategy(model, 10**12) == "join"
+
+
+@pytest.fixture(scope="module")
+def news(shared, tmp_path_factory):
+    model, data = tmp_path_factory.mktemp("news") / "model", shared / "20news"
+    run("train", data / "train.tsv.gz", "-o", model, "--token-pattern", r"\b\w\w+\b")
+    training, test = read_documents(data / "train.tsv.gz"), read_documents(data / "test.tsv.gz")
+    return (data / "test.tsv.gz", "--model", model), test, sklearn_chances(training, test, 1)
+
+
+@pytest.mark.parametrize("runner", [[], ["-r", "inline"], ["-r", "local"]])
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_20_newsgroups_gives_scikit_learns_figures(news, strategy, runner):
+    arguments, test, reference = news
+    output = run("classify", *arguments, "--alpha", 1, "--strategy", strategy, *runner)
+    assert_predictions(output, test, *reference)
+    assert sum(row[1] == doc[1] for row, doc in zip(rows(output), test, strict=True)) == 5821

@@ -1,0 +1,53 @@
+import json
+from collections import Counter
+
+import pytest
+from sklearn import metrics
+
+from tests.support import random_documents, rows, run, sizes, write_rows
+
+
+def trained(folder, training, test):
+    run("train", write_rows(folder / "training.tsv", training), "-o", folder / "model")
+    return write_rows(folder / "test.tsv", test), "--model", folder / "model"
+
+
+@pytest.mark.parametrize("strategy", ["memory", "needed", "join"])
+def test_figures_are_scikit_learns(strategy, tmp_path):
+    training, test = random_documents(0), random_documents(1, labels=5)
+    arguments = trained(tmp_path, training, test)
+    truth = [label for _, label, _ in test]
+    predicted = [row[1] for row in rows(run("classify", *arguments))]
+    layout = sizes(block=900, split=4000, buckets=3)
+    report = json.loads(run("evaluate", *arguments, "--json", "--strategy", strategy, *layout))
+
+    expected = metrics.classification_report(truth, predicted, output_dict=True, zero_division=0)
+    assert report["documents"] == len(test)
+    assert report["accuracy"] == pytest.approx(expected["accuracy"])
+    assert report["macro_f1"] == pytest.approx(expected["macro avg"]["f1-score"])
+    assert list(report["labels"]) == sorted(set(truth))
+    for label, figures in report["labels"].items():
+        wanted = [expected[label][name] for name in ("support", "precision", "recall", "f1-score")]
+        assert list(figures.values()) == pytest.approx(wanted)
+    cells = {(a, b): n for a, row in report["confusion"].items() for b, n in row.items()}
+    assert cells == Counter(zip(truth, predicted, strict=True))
+    majority = Counter(label for _, label, _ in training).most_common(1)[0][0]
+    assert report["baseline"]["correct"] == truth.count(majority)
+
+
+def test_a_prediction_is_right_if_it_is_among_the_labels(tmp_path):
+    training = [("1", "a", "x"), ("2", "b", "y"), ("3", "c", "z")]
+    test = [("1", "b,a", "x"), ("2", "c,b", "x x y"), ("3", "c", "z")]
+    report = json.loads(run("evaluate", *trained(tmp_path, training, test), "--json", "--top", 2))
+    assert (report["correct"], report["top"]["correct"]) == (2, 3)
+    assert report["confusion"] == {"a": {"a": 1}, "c": {"a": 1, "c": 1}}
+
+
+@pytest.mark.parametrize(("labels", "heading"), [(3, "Confusion matrix"), (40, "mistakes")])
+def test_the_readable_report(labels, heading, tmp_path):
+    documents = [random_documents(seed, labels=labels) for seed in (0, 1)]
+    arguments = trained(tmp_path, *documents)
+    correct = json.loads(run("evaluate", *arguments, "--json"))["correct"]
+    report = run("evaluate", *arguments)
+    assert f"({correct} of 200)" in report
+    assert heading in report

@@ -1,0 +1,37 @@
+import json
+
+import pytest
+
+from streamsort.errors import StreamsortError
+from tests.support import random_documents, run, write_rows
+
+
+def cut_short(path):
+    path.write_bytes(path.read_bytes()[:-20])
+
+
+def scramble(path):
+    path.write_bytes(path.read_bytes().replace(b"\t", b" "))
+
+
+def from_the_future(path):
+    path.write_text(json.dumps({**json.loads(path.read_text()), "format_version": 99}))
+
+
+@pytest.mark.parametrize(
+    ("name", "damage", "message"),
+    [
+        ("part-00000", lambda path: path.unlink(), "model is damaged: part-00000 is missing"),
+        ("part-00000", cut_short, r"model is damaged: part-00000 has \d+ bytes"),
+        ("part-00000", scramble, "part-00000 is damaged"),
+        ("_streamsort.json", lambda path: path.unlink(), "model is not a streamsort model"),
+        ("_streamsort.json", cut_short, "_streamsort.json cannot be read"),
+        ("_streamsort.json", from_the_future, "model is in model format 99"),
+    ],
+)
+def test_a_damaged_or_newer_model_is_refused_by_name(name, damage, message, tmp_path):
+    documents = write_rows(tmp_path / "d.tsv", random_documents(0))
+    run("train", documents, "-o", tmp_path / "model")
+    damage(tmp_path / "model" / name)
+    with pytest.raises(StreamsortError, match=message):
+        run("classify", documents, "--model", tmp_path / "model")

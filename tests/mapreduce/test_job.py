@@ -1,0 +1,29 @@
+import io
+import subprocess
+import sys
+
+import pytest
+
+from streamsort.bayes.classify import Classify
+from streamsort.bayes.train import Train
+from tests.support import stored_rows, write_rows
+
+DOCUMENTS = [("1", "a", "x x"), ("2", "b", "y")]
+
+
+@pytest.mark.parametrize("runner", ["inline", "local"])
+def test_a_job_runs_as_a_module(runner, tmp_path):
+    write_rows(tmp_path / "d.tsv", DOCUMENTS)
+    command = [sys.executable, "-m", "streamsort.bayes.train", "-r", runner, "d.tsv", "-o", "m"]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert stored_rows(tmp_path / "m") == [("x", "a", "2"), ("y", "b", "1")]
+
+
+def test_a_job_runs_the_way_mrjob_documents(tmp_path):
+    job = Train([write_rows(tmp_path / "d.tsv", DOCUMENTS), "-o", tmp_path / "m"])
+    with job.make_runner() as runner:
+        runner.run()
+    job = Classify(["--model", tmp_path / "m", "-"]).sandbox(stdin=io.BytesIO(b"7\t?\ty\n"))
+    with job.make_runner() as runner:
+        runner.run()
+        assert [row[:2] for _, row in job.parse_output(runner.cat_output())] == [["7", "b"]]

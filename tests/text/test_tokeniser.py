@@ -1,0 +1,65 @@
+import random
+import re
+import unicodedata
+
+import pyarrow as pa
+import pytest
+
+from streamsort.errors import StreamsortError
+from streamsort.text import pieces
+from streamsort.text.tokeniser import Tokeniser
+
+ALPHABET = "abcXYZ019_  \t.,'-\x00éÉéßЖжİहिंदी—\u00a0😀"
+
+
+def words(*texts, **settings):
+    return Tokeniser(**settings)(pa.array(texts, pa.string())).to_lists()
+
+
+def plain_words(text):
+    text = unicodedata.normalize("NFC", text.lower())
+    kept = (c if c == "_" or unicodedata.category(c)[0] in "LMN" else " " for c in text)
+    return "".join(kept).split()
+
+
+def random_texts(seed, alphabet=ALPHABET):
+    rng = random.Random(seed)
+    letters = rng.choice([alphabet, "ab ", "abababababab "])
+    return ["".join(rng.choices(letters, k=rng.randrange(60))) for _ in range(rng.randrange(40))]
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_words_are_runs_of_letters_marks_and_digits(seed, monkeypatch):
+    monkeypatch.setattr(pieces, "WINDOW", [1, 7, 64, 1 << 18][seed % 4])
+    texts = random_texts(seed)
+    assert words(*texts) == [plain_words(text) for text in texts]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_a_pattern_matches_as_python_does(seed):
+    texts, pattern = random_texts(seed), r"\b\w\w+\b"
+    expected = [re.findall(pattern, unicodedata.normalize("NFC", text.lower())) for text in texts]
+    assert words(*texts, pattern=pattern) == expected
+
+
+def test_each_word_is_listed_once():
+    tokens = Tokeniser()(pa.array(["Été e\u0301te\u0301 ÉTÉ a—a A extraordinary—Extraordinary"]))
+    assert sorted(tokens.words.to_pylist()) == ["a", "extraordinary", "été"]
+
+
+def test_marks_stay_in_their_word():
+    assert words("हिंदी भाषा") == [["हिंदी", "भाषा"]]
+
+
+def test_scripts_without_spaces_give_unigrams_and_bigrams():
+    assert words("iPhone北京市。好") == [["iphone", "北", "北京", "京", "京市", "市", "好"]]
+
+
+def test_empty_documents_keep_their_places():
+    assert words("", "a", "...", "b", "") == [[], ["a"], [], ["b"], []]
+
+
+@pytest.mark.parametrize("pattern", ["(", "(a)(b)"])
+def test_a_bad_pattern_is_refused(pattern):
+    with pytest.raises(StreamsortError, match="--token-pattern"):
+        Tokeniser(pattern)
