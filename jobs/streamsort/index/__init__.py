@@ -1,0 +1,1 @@
+"""An inverted index, and searching it."""

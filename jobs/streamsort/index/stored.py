@@ -1,0 +1,69 @@
+"""An index on disk: its totals, and the way to each word's rows."""
+
+import logging
+import os
+import shutil
+import tempfile
+import weakref
+
+import pyarrow as pa
+
+from streamsort.columns.arrays import Ints
+from streamsort.errors import StreamsortError
+from streamsort.index.cursor import Cursor
+from streamsort.index.layout import DOC, INDEX, LENGTHS, padded_width, section_of
+from streamsort.index.sections import PaddedList, locate_sections, read_ids
+from streamsort.storage.manifest import NAME, Manifest
+from streamsort.storage.paths import store_of
+from streamsort.storage.store import File
+from streamsort.text.tokeniser import Tokeniser
+
+log = logging.getLogger("streamsort.index")
+
+
+class StoredIndex:
+    def __init__(self, path: str) -> None:
+        manifest = Manifest.read(path, INDEX)
+        facts, parts = manifest.facts, manifest.parts
+        self.name, self._manifest = path, f"{manifest.folder}/{NAME}"
+        self._version = self._current_version()
+        if not store_of(manifest.folder).seekable:
+            log.warning("Copying %s, which cannot be read by seeking, to this machine.", path)
+            parts = self._copy(parts)
+        try:
+            self.tokeniser = Tokeniser(**facts["tokeniser"])
+            self.has_positions = bool(facts["positions"])
+            self.documents = int(facts["documents"])
+            self.mean_length = int(facts["tokens"]) / self.documents
+            self._width, self._buckets = padded_width(facts["longest"]), int(facts["buckets"])
+            self._sections = locate_sections(parts, facts["sections"], self._buckets)
+            self.lengths = self.padded(LENGTHS)
+        except (KeyError, TypeError, ValueError, ZeroDivisionError):
+            raise StreamsortError(f"{path} is damaged: its rows do not match {NAME}") from None
+
+    def cursor(self, word: str) -> Cursor:
+        return Cursor(self._sections.get(section_of(word, self._buckets)), word)
+
+    def padded(self, key: str) -> PaddedList:
+        return PaddedList(self._sections[section_of(key, self._buckets)], key, self._width)
+
+    def ids(self, documents: Ints) -> pa.ChunkedArray:
+        """Their numbers must ascend."""
+        return read_ids(self._sections[DOC], documents)
+
+    def is_current(self) -> bool:
+        """False once --overwrite has put another index in its place."""
+        return self._current_version() == self._version
+
+    def _current_version(self) -> bytes:
+        store = store_of(self._manifest)
+        return store.read(self._manifest) if store.seekable else b""  # A copy never changes.
+
+    def _copy(self, parts: list[File]) -> list[File]:
+        folder = tempfile.mkdtemp(prefix="streamsort-")
+        weakref.finalize(self, shutil.rmtree, folder, ignore_errors=True)
+        copies = [File(os.path.join(folder, str(n)), part.size) for n, part in enumerate(parts)]
+        for part, copy in zip(parts, copies, strict=True):
+            with store_of(part.path).open(part.path) as source, open(copy.path, "wb") as target:
+                shutil.copyfileobj(source, target, 1 << 20)
+        return copies

@@ -1,0 +1,80 @@
+import random
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pytest
+
+from streamsort.columns.merging import in_order
+from streamsort.columns.ranks import ranked
+from streamsort.index.inversion import Lists, in_rows
+from streamsort.index.numerals import parse, parse_padded, spell, spell_padded
+
+
+def names(rng, count):
+    stems = ["", "abcdef", "https://example.org/", "x" * 200]
+    return [
+        rng.choice(stems) + "".join(rng.choices("\0ab𝒳é", k=rng.randrange(6))) for _ in range(count)
+    ]
+
+
+@pytest.mark.parametrize("count", [1, 50, 5000])
+def test_ranks_follow_code_points(count):
+    strings = names(random.Random(count), count)
+    halves = [pa.array(strings[start::2], pa.string()).dictionary_encode() for start in (0, 1)]
+    for column in pa.array(["-", *strings])[1:], pa.chunked_array(halves):
+        result = ranked(column)
+        assert result.dictionary.to_pylist() == sorted(set(strings))
+        assert result.to_pylist() == column.to_pylist()
+
+
+@pytest.mark.parametrize(("limit", "count"), [(1 << 20, 600), (20_000, 600), (400, 130)])
+def test_in_order_sorts_and_drops_repeats_at_any_limit(limit, count):
+    rng = random.Random(limit)
+    pairs = list(zip(names(rng, count), names(rng, count), strict=True))
+    pairs += [("hot", str(number)) for number in range(count)] + pairs[::3]
+    rng.shuffle(pairs)
+    table = pa.table(list(map(list, zip(*pairs, strict=True))), ["a", "b"])
+    tables = list(in_order((table[at : at + 7] for at in range(0, len(table), 7)), limit))
+    assert [(r["a"], r["b"]) for t in tables for r in t.to_pylist()] == sorted(set(pairs))
+    assert max(t.nbytes for t in tables) < 2 * limit + 16 * 500
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_rows_do_not_show_where_the_stream_was_divided(seed):
+    rng = random.Random(seed)
+    sizes = {key: rng.choice([1, 3, 4, 5, 8, 30]) for key in "abcde"}
+    keys = [key for key, size in sizes.items() for _ in range(size)]
+    items = [item for size in sizes.values() for item in range(size)]
+    table = pa.table({"key": pa.array(keys).dictionary_encode(), "item": items})
+    cuts = sorted({0, len(keys), *rng.choices(range(len(keys)), k=8)})
+    stream = (Lists.of(table["key"][a:b], table.select(["item"])[a:b]) for a, b in pairwise(cuts))
+    found = [
+        (key, earlier, rows.items["item"][a:b].to_pylist())
+        for rows, before in in_rows(stream, 4)
+        for key, earlier, (a, b) in zip(
+            rows.keys.to_pylist(), before, pairwise(rows.offsets), strict=True
+        )
+    ]
+    assert found == [
+        (key, at, list(range(at, min(at + 4, size))))
+        for key, size in sizes.items()
+        for at in range(0, size, 4)
+    ]
+
+
+@pytest.mark.parametrize("numbers", [[0], [1, 2, 3], [123], [1, 234, 5], [16383, 16384, 10**15, 0]])
+def test_numbers_are_spelt_and_read_back(numbers):
+    text = ",".join(map(str, numbers))
+    offsets = np.array([0, len(numbers), 2 * len(numbers)])
+    assert spell(np.array(numbers * 2), offsets).to_pylist() == [text, text]
+    assert parse(text.encode()).tolist() == numbers
+
+
+@pytest.mark.parametrize("width", range(1, 10))
+def test_padded_numbers_are_spelt_and_read_back(width):
+    numbers = [0, 7, 10**width - 1, 10**width // 7]
+    (text,) = spell_padded(np.array(numbers, np.int32), np.array([0, 4]), width).to_pylist()
+    assert text == ",".join(str(number).zfill(width) for number in numbers)
+    data = np.frombuffer(text.encode(), np.uint8)
+    assert parse_padded(data, np.arange(4) * (width + 1), width).tolist() == numbers
