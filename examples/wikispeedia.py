@@ -1,0 +1,69 @@
+"""Classify Wikipedia pages by their words, and then by their words and links.
+
+    python examples/wikispeedia.py [WEIGHT...]
+
+It reads the Wikispeedia data of West, Leskovec, Pineau and Precup: train.tsv.gz, test.tsv.gz and
+links.tsv in $STREAMSORT_DATA/wikispeedia. Without them it uses the few pages beside this file.
+"""
+
+import gzip
+import json
+import os
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+HERE = Path(__file__).resolve().parent
+DATA = Path(os.environ.get("STREAMSORT_DATA", HERE.parents[1] / "shared" / "data")) / "wikispeedia"
+
+
+def streamsort(*args: object) -> bytes:
+    command = [sys.executable, "-m", "streamsort", *map(str, args), "--quiet"]
+    return subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout
+
+
+def accuracy(training: Path, test: Path, links: Path, options: list[str] | None) -> float:
+    """With `options` for link-features, or with None for no links."""
+    with tempfile.TemporaryDirectory() as temporary:
+        work = Path(temporary)
+        if options is not None:
+            streamsort("link-features", training, "--links", links, *options, "-o", work / "train")
+            streamsort("link-features", test, "--links", links, *options, "-o", work / "test")
+            training, test = work / "train", work / "test"
+        streamsort("train", training, "-o", work / "model")
+        report = streamsort("evaluate", test, "--model", work / "model", "--json")
+    return float(json.loads(report)["accuracy"])
+
+
+def shortened(path: Path, words: int, folder: Path) -> Path:
+    short = folder / path.stem
+    with gzip.open(path, "rt", encoding="utf-8") as lines, short.open("w", encoding="utf-8") as out:
+        for line in lines:
+            name, labels, text = line.split("\t", 2)
+            print(name, labels, " ".join(text.split()[:words]), sep="\t", file=out)
+    return short
+
+
+def compare(title: str, training: Path, test: Path, links: Path) -> None:
+    weights = {f"links of weight {weight}": ["--weight", weight] for weight in sys.argv[1:]}
+    ways = {"words alone": None, **(weights or {"with links": []})}
+    figures = (f"{way} {accuracy(training, test, links, how):.1%}" for way, how in ways.items())
+    print(f"{title}: {', '.join(figures)}", flush=True)
+
+
+def main() -> None:
+    if not DATA.is_dir():
+        print(f"There is no {DATA}, so these are not Wikispeedia's figures.")
+        compare("Sample pages", HERE / "pages.tsv", HERE / "pages-new.tsv", HERE / "links.txt")
+        return
+    parts, links = [DATA / "train.tsv.gz", DATA / "test.tsv.gz"], DATA / "links.tsv"
+    compare("Whole texts", *parts, links)
+    with tempfile.TemporaryDirectory() as folder:
+        for words in 100, 20:
+            short = (shortened(part, words, Path(folder)) for part in parts)
+            compare(f"First {words} words", *short, links)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,1 @@
+"""Link graphs: in-links, and links as features of documents."""

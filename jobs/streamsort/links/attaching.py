@@ -1,0 +1,85 @@
+"""From links to a record for each page, and from records to the texts of documents."""
+
+from collections.abc import Callable, Iterable, Iterator
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsort.columns.arrays import batches, lists, offsets_of, whole
+from streamsort.columns.merging import in_order
+from streamsort.columns.ranks import sortable
+from streamsort.columns.strings import bytes_of, spans
+from streamsort.errors import StreamsortError
+from streamsort.index.inversion import Lists, in_rows
+from streamsort.links.spelling import IN, OUT, keep_apart, spell_links
+
+# A document must stay a line that train and classify can read.
+MAX_PAGE_BYTES = 16 << 20
+_LINKS_IN_A_RECORD = 1000
+_OUTPUT_BYTES = 4 << 20
+
+
+def both_ends(links: pa.Table) -> Iterator[pa.Table]:
+    """(page, other): the name at a link's other end, after a 0 if it is the target, or else a 1."""
+    for mark, (page, other) in enumerate([("source", "target"), ("target", "source")]):
+        marked = pc.binary_join_element_wise(str(mark), links[other], "")
+        yield pa.table({"page": whole(links[page]).dictionary_encode(), "other": marked})
+
+
+def records_of(
+    ends: Iterable[pa.Table], weight: int, on_cut: Callable[[int], object]
+) -> Iterator[pa.Table]:
+    """(page, order, words). `on_cut` is told how many links there was no room for."""
+    stream = (Lists.of(table["page"], table.select(["other"])) for table in in_order(ends))
+    carried = 0
+    for (pages, offsets, items), before in in_rows(stream, _LINKS_IN_A_RECORD):
+        data, edges = bytes_of(whole(items["other"]))
+        prefixes = pa.array([f" {OUT}", f" {IN}"]).take(data.take(edges[:-1]) - ord("0"))
+        words = spell_links(prefixes, spans(data, edges[:-1] + 1, edges[1:]))
+        texts = pc.binary_join(lists(offsets, words), "")
+        used = np.diff(bytes_of(texts)[1]).astype(np.int64) * weight
+        for row in np.flatnonzero(before):
+            used[row] += used[row - 1] if row else carried
+        carried, kept = used[-1], used <= MAX_PAGE_BYTES
+        on_cut(int(np.diff(offsets)[~kept].sum()))
+        page = pages.filter(kept).dictionary_encode()
+        yield pa.table({"page": page, "order": before[kept], "words": texts.filter(kept)})
+
+
+def requests_of(documents: pa.Table) -> pa.Table:
+    slots = sortable(np.arange(len(documents)))
+    return pa.table({"page": whole(documents["id"]).dictionary_encode(), "slot": slots})
+
+
+def as_written(block: pa.Table) -> pa.Table:
+    """(id, label, text), in the form of a canonical document line."""
+    labels = whole(block["labels"])
+    names = labels.flatten()
+    if len(unfit := names.filter(pc.match_substring(names, ","))):
+        raise StreamsortError(
+            f"the label {unfit[0].as_py()!r} holds a comma, which divides labels in the output: "
+            "rename it, or give --label-separator , if it is several"
+        )
+    texts = keep_apart(whole(block["text"]))
+    return pa.table({"id": block["id"], "label": pc.binary_join(labels, ","), "text": texts})
+
+
+def attach(
+    documents: pa.Table, replies: Iterable[pa.Table], weight: int
+) -> Iterator[tuple[pa.Table, int]]:
+    """The documents in order with their links, and how many of them have any."""
+    count = len(documents)
+    # An empty reply for each keeps the place of one with no links.
+    columns = [sortable(np.arange(count)), np.full(count, -1), pa.repeat("", count)]
+    tables = in_order(chain([pa.table(columns, ["slot", "order", "words"])], replies))
+    stream = (Lists.of(table["slot"], table.select(["words"])) for table in tables)
+    for (_, offsets, items), _ in in_rows(stream, MAX_PAGE_BYTES):
+        words = pc.binary_join(lists(offsets, whole(items["words"])), "")
+        sizes = np.diff(bytes_of(words)[1]).astype(np.int64)
+        for batch in batches(offsets_of(sizes * weight), _OUTPUT_BYTES):
+            own, documents = documents[: len(sizes[batch])], documents[len(sizes[batch]) :]
+            repeated = pc.binary_repeat(words[batch], weight)
+            texts = pc.binary_join_element_wise(own["text"], repeated, "")
+            yield own.set_column(2, "text", texts), int(np.count_nonzero(sizes[batch]))

@@ -1,0 +1,81 @@
+import gzip
+import random
+from collections import defaultdict
+
+import duckdb
+import pytest
+
+from streamsort.errors import StreamsortError
+from tests.links.cases import random_links
+from tests.support import rows, run, shell, sizes, write_rows
+
+
+def links_in(printed):
+    """Sorted (source, target), with any repeats."""
+    return sorted((source, page) for page, *sources in rows(printed) for source in sources)
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_both_layouts_at_any_sizes(seed, tmp_path):
+    rng, links = random.Random(seed), random_links(seed)
+    targets, sources = defaultdict(list), defaultdict(set)
+    for source, target in links:
+        targets[source].append(target)
+        sources[target].add(source)
+    (tmp_path / "lists").write_text("".join(f"{s} {' '.join(t)}\n" for s, t in targets.items()))
+    expected = sorted((page, *sorted(found)) for page, found in sources.items())
+    small = sizes(rng.randrange(300, 3000), rng.randrange(2000, 6000), rng.randrange(1, 9))
+    for path in write_rows(tmp_path / "edges.tsv", links), tmp_path / "lists":
+        assert sorted(rows(run("inlinks", path, *small))) == expected
+
+
+@pytest.mark.parametrize(
+    ("name", "text", "expected"),
+    [
+        ("a", "# c d\n\n  # e f\na  b c \r\nlone\nb\tb\n", "a>b a>c b>b"),
+        ("a", "A a/B#c\na A # note\nÉ,1 É,1\n", "A>a/B#c a>A É,1>É,1"),
+        ("a", "007 7\n7 7.0\n", "007>7 7>7.0"),
+        ("a.tsv", "a\tb c\nb\tc\n", "a>b a>c b>c"),
+        ("a.tsv", "a b\tc d\ne\tf g\nlone page\n", "a~b>c~d e>f~g"),
+        ("a.tsv", "a\tb c\na\td\n", "a>b~c a>d"),
+        ("a.tsv", "Source\tTarget\na\t\tb\t\n", "a>b"),
+        ("a.txt", "a,b,c\nb, c\n", "a>b a>c b>c"),
+        ("a.csv", 'weight,to,from\n1,"b,c",a\n', "a>b,c"),
+        ("a.csv", "a,b\nc,d\n", "a>b c>d"),
+        ("a.jsonl", '{"source": "a", "target": "b c"}\n', "a>b~c"),
+        ("a.gz", "a b\n", "a>b"),
+    ],
+)
+def test_layouts(name, text, expected, tmp_path):
+    (tmp_path / name).write_bytes((gzip.compress if name == "a.gz" else bytes)(text.encode()))
+    pairs = sorted(tuple(link.replace("~", " ").split(">")) for link in expected.split())
+    assert links_in(run("inlinks", tmp_path / name)) == pairs
+
+
+def test_a_doubtful_layout_is_reported_and_can_be_overruled():
+    done = shell("inlinks", "-", input="a\tb c\n")
+    assert "--link-delimiter tab" in done.stderr
+    assert shell("inlinks", "--link-delimiter", "tab", input="a\tb c\n").stdout == "b c\ta\n"
+
+
+def test_a_long_list_continues_on_further_rows(tmp_path):
+    links = [(f"p{number:04}", "hub") for number in range(2500)]
+    found = rows(run("inlinks", write_rows(tmp_path / "a", links[::-1] * 2), *sizes(block=5000)))
+    assert [len(row) for row in found] == [1001, 1001, 501]
+    assert [(source, page) for page, *sources in found for source in sources] == links
+
+
+def test_no_links_is_an_error(tmp_path):
+    (tmp_path / "a").write_text("# nothing\nlone\n")
+    with pytest.raises(StreamsortError, match="no links"):
+        run("inlinks", tmp_path / "a")
+
+
+def test_real_links_equal_duckdbs(shared):
+    path = shared / "wikispeedia" / "links.tsv"
+    expected = duckdb.sql(
+        f"""select distinct * from read_csv('{path}', delim='\t', quote='', header=false, skip=12,
+            auto_detect=false, columns={{source: 'text', target: 'text'}})"""
+    ).fetchall()
+    assert len(expected) == 119_882
+    assert links_in(run("inlinks", path)) == sorted(expected)
