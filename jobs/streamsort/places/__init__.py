@@ -1,0 +1,1 @@
+"""Place names that mean one place."""

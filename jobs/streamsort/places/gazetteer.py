@@ -1,0 +1,67 @@
+"""The columns of a gazetteer, and what makes one of its rows bad."""
+
+from collections.abc import Collection, Iterator
+from dataclasses import replace
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsort.columns.arrays import Bools, to_numpy, whole
+from streamsort.columns.strings import bytes_of, cut
+from streamsort.formats.shapes import Column, Shape
+from streamsort.places.spelling import END_OF_NAME, END_OF_PLACE
+
+ASCII_NAME, OTHER_NAMES = "ascii-name", "alternate-names"
+FEATURE_CLASS, COUNTRY = "feature-class", "country"
+# All the candidates of one place are in memory together. GeoNames allows 10,000 characters.
+MAX_NAME_BYTES = 1 << 16
+
+_NAMES = "name", ASCII_NAME, OTHER_NAMES
+_GEONAMES = ("", *_NAMES, "latitude", "longitude", FEATURE_CLASS, "", COUNTRY, *[""] * 10)
+
+
+def check(places: pa.Table) -> Iterator[tuple[Bools, str]]:
+    for name, limit in ("latitude", 90), ("longitude", 180):
+        yield np.abs(to_numpy(places[name])) > limit, f"its {name} is not from -{limit} to {limit}"
+    sizes = sum(to_numpy(pc.binary_length(places[name])) for name in _NAMES)
+    yield np.greater(sizes, MAX_NAME_BYTES), f"its names take more than {MAX_NAME_BYTES:,} bytes"
+
+
+GAZETTEER = Shape(
+    (
+        Column("name", ("place", "place_name", "feature_name", "toponym")),
+        Column("latitude", ("lat",), "float64"),
+        Column("longitude", ("lon", "lng", "long"), "float64"),
+        Column(ASCII_NAME, required=False),
+        Column(OTHER_NAMES, ("alternative_names", "alt_names"), required=False),
+        Column(FEATURE_CLASS, ("fclass",), required=False, kept=False),
+        Column(COUNTRY, ("country_code",), required=False, kept=False),
+    ),
+    (_GEONAMES, ("name", "latitude", "longitude")),
+    check,
+    unquoted_widths=(len(_GEONAMES),),
+)
+
+
+def shape_with(filtered: Collection[str]) -> Shape:
+    """A column to filter by has to be there, or no row would match."""
+    columns = (
+        replace(column, required=True, kept=True) if column.name in filtered else column
+        for column in GAZETTEER.columns
+    )
+    return replace(GAZETTEER, columns=tuple(columns))
+
+
+def all_names(places: pa.Table) -> pa.Array:
+    """Each place's names as one string, with the ends that `respell` knows."""
+    name, ascii_name, others = (whole(places[column]) for column in _NAMES)
+    parts = [name]
+    if len(bytes_of(ascii_name)[0]):
+        parts.append(pc.if_else(pc.equal(name, ascii_name), "", ascii_name))
+    data, offsets = bytes_of(others)
+    if len(data):
+        parts.append(cut(data.tobytes().replace(b",", END_OF_NAME), offsets))
+    names = [part.view(pa.binary()) for part in parts]
+    joined = pc.binary_join_element_wise(*names, END_OF_NAME) if len(names) > 1 else names[0]
+    return pc.binary_join_element_wise(joined, b"", END_OF_PLACE)

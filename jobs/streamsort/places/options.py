@@ -1,0 +1,70 @@
+"""The options of `places`."""
+
+from argparse import ArgumentTypeError, Namespace
+from collections.abc import Callable
+from typing import Any
+
+from streamsort.errors import StreamsortError
+from streamsort.mapreduce.options import at_least, between
+from streamsort.places import plot
+from streamsort.places.gazetteer import COUNTRY, FEATURE_CLASS
+from streamsort.places.spelling import respell_name
+
+# More than a real name has. With no limit, n-grams would grow as the cube of a name's length.
+MOST_WORDS = 40
+
+
+def add_places_options(add: Callable[..., Any]) -> None:
+    def add_count(switch: str, default: int, about: str) -> None:
+        add(switch, type=at_least(1), default=default, metavar="N", help=about + _DEFAULT)
+
+    about = "drop a name whose places lie further from their centre, by root mean square"
+    add("--max-spread-km", type=between(0), default=25.0, metavar="KM", help=about + _DEFAULT)
+    add_count("--min-places", 1, "drop a name that fewer places bear")
+    about = "write the dropped names too, and a sixth column: kept, ambiguous or rare"
+    add("--keep-ambiguous", action="store_true", help=about)
+    add_count("--min-words", 2, "in an n-gram; a whole name counts at any length")
+    add_count("--max-words", MOST_WORDS, "in an n-gram; 1 gives whole names only")
+    for column, example in (FEATURE_CLASS, "P,S"), (COUNTRY, "GB,IE"):
+        about = f"read only the places with one of these, such as {example}"
+        add(f"--{column}", type=_codes, action="extend", metavar="CODES", help=about)
+    add("--geojson", metavar="FILE", help="also write the rows as points for map tools")
+    add("--plot", metavar="FILE", help="draw the places of each --plot-name: .png, .svg or .pdf")
+    how = {"type": _name, "action": "append", "default": [], "dest": "plot_names"}
+    add("--plot-name", **how, metavar="NAME", help="a name to draw; repeat it for several")
+
+
+def check_options(options: Namespace) -> None:
+    if options.max_words > MOST_WORDS:
+        raise StreamsortError(f"--max-words may be {MOST_WORDS} at most")
+    if options.min_words > options.max_words > 1:
+        raise StreamsortError("--min-words may not be more than --max-words")
+    if bool(options.plot) != bool(options.plot_names):
+        raise StreamsortError(
+            '--plot and --plot-name go together: --plot a.png --plot-name "Paris"'
+        )
+    options.plot_names = list(dict.fromkeys(options.plot_names))
+    if options.plot:
+        plot.check(options.plot, options.plot_names)
+
+
+def filters_from(options: Namespace) -> dict[str, list[str]]:
+    """The codes that are wanted, by column."""
+    given = {FEATURE_CLASS: options.feature_class, COUNTRY: options.country}
+    return {column: sorted(set(codes)) for column, codes in given.items() if codes}
+
+
+_DEFAULT = " (default: %(default)g)"
+
+
+def _codes(text: str) -> list[str]:
+    codes = [code.strip().upper() for code in text.split(",")]
+    if not all(codes) or not text.isprintable():
+        raise ArgumentTypeError(f"{text!r} is not a list of codes separated by commas")
+    return codes
+
+
+def _name(text: str) -> str:
+    if not (name := respell_name(text)):
+        raise ArgumentTypeError(f"{text!r} has no words")
+    return name

@@ -1,0 +1,102 @@
+"""Which names are kept, and the rows that say so."""
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from itertools import chain
+from typing import NamedTuple
+
+import numpy as np
+import pyarrow as pa
+
+from streamsort.columns.arrays import Ints, coded
+from streamsort.columns.decimals import decimals
+from streamsort.places import sphere
+from streamsort.places.sums import Named
+
+VERDICTS = "kept", "ambiguous", "rare"
+KEPT, AMBIGUOUS, RARE = range(3)
+# Both show about 10 cm.
+_DEGREE_DECIMALS, _KM_DECIMALS = 6, 4
+_ROWS_AT_ONCE = 1 << 14
+
+SCHEMA = pa.schema(
+    {
+        "name": pa.string(),
+        **dict.fromkeys(["latitude", "longitude", "spread_km"], pa.float64()),
+        "places": pa.int64(),
+        "verdict": pa.string(),
+    }
+)
+
+
+class Judged(NamedTuple):
+    counts: dict[str, int]  # Of all names, by verdict.
+    rows: Iterator[pa.Table]
+
+
+@dataclass(frozen=True)
+class Judge:
+    max_spread_km: float
+    min_places: int
+    keep_ambiguous: bool
+
+    @property
+    def schema(self) -> pa.Schema:
+        """Of the rows, as they are read back."""
+        return SCHEMA if self.keep_ambiguous else SCHEMA.remove(len(SCHEMA) - 1)
+
+    def __call__(self, named: Named) -> Judged:
+        # Most names have one place, and so need no arithmetic.
+        lone, points = named.lone()
+        alone = sphere.Gaussians(points.astype(float), np.zeros(len(lone)), np.ones_like(lone))
+        several = np.ones(len(named.order), bool)
+        several[lone] = False
+        several = several.take(named.order)
+        rows, opens = named.order.compress(several), named.opens.compress(several)
+        sums, starts = named.sums(rows), np.flatnonzero(opens)
+
+        counts = np.zeros(len(VERDICTS), int)
+        if not self.keep_ambiguous:  # A chord is never longer than its arc, and is less work.
+            chords = sphere.chord_spreads(sphere.add_runs(sums, starts))
+            near = chords.round(_KM_DECIMALS) <= self.max_spread_km
+            counts[AMBIGUOUS] = len(near) - near.sum()
+            wanted = np.flatnonzero(np.repeat(near, np.diff(starts, append=len(rows))))
+            rows, opens, sums = rows.take(wanted), opens.take(wanted), sums.take(wanted, axis=1)
+        fitted = sphere.fit(sums, np.cumsum(opens) - 1)
+
+        parts = []
+        for firsts, gaussians in (lone, alone), (rows.compress(opens), fitted):
+            verdicts = self._verdicts(gaussians)
+            counts += np.bincount(verdicts, minlength=len(VERDICTS))
+            parts.append(self._rows(named.names, firsts, gaussians, verdicts))
+        return Judged(dict(zip(VERDICTS, counts.tolist(), strict=True)), chain(*parts))
+
+    def describe(self, counts: Mapping[str, int], places: int) -> str:
+        kept, ambiguous, rare = (counts[verdict] for verdict in VERDICTS)
+        few = f", {rare:,} with fewer than {self.min_places} places" * (self.min_places > 1)
+        return (
+            f"Places: {places:,}. Names: {kept:,} kept, "
+            f"{ambiguous:,} spread over more than {self.max_spread_km:g} km{few}."
+        )
+
+    def _verdicts(self, gaussians: sphere.Gaussians) -> Ints:
+        # The spread is judged as it is printed.
+        wide = gaussians.spreads.round(_KM_DECIMALS) > self.max_spread_km
+        return np.where(wide, AMBIGUOUS, np.where(gaussians.places < self.min_places, RARE, KEPT))
+
+    def _rows(
+        self, names: pa.Array, firsts: Ints, gaussians: sphere.Gaussians, verdicts: Ints
+    ) -> Iterator[pa.Table]:
+        shown = np.flatnonzero((verdicts == KEPT) | self.keep_ambiguous)
+        for start in range(0, len(shown), _ROWS_AT_ONCE):
+            chosen = shown[start : start + _ROWS_AT_ONCE]
+            centres = sphere.to_degrees(gaussians.directions.take(chosen, axis=1))
+            columns = [
+                names.take(firsts.take(chosen)),
+                *(decimals(degrees, _DEGREE_DECIMALS) for degrees in centres),
+                decimals(gaussians.spreads.take(chosen), _KM_DECIMALS),
+                gaussians.places.take(chosen),
+            ]
+            if self.keep_ambiguous:
+                columns.append(coded(verdicts.take(chosen), pa.array(VERDICTS)))
+            yield pa.table(columns, self.schema.names)

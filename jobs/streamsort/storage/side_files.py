@@ -1,0 +1,53 @@
+"""Local files that the launcher writes beside a job's output, each whole or not at all."""
+
+import contextlib
+import os
+from collections.abc import Iterable, Iterator, Sequence
+from typing import BinaryIO
+
+from streamsort.errors import StreamsortError
+from streamsort.storage.paths import absolute, is_uri
+
+
+def check_side_files(
+    paths: Sequence[str], inputs: Iterable[str], output: str | None, overwrite: bool
+) -> None:
+    """Before the job, so that no run ends by finding that it may not write."""
+    taken = set(map(_real, inputs)) if paths else set()
+    for path in paths:
+        if is_uri(absolute(path)):
+            raise StreamsortError(f"{path}: name a file on this machine")
+        real = _real(path)
+        if real in taken:
+            raise StreamsortError(f"{path} is an input or another output: choose another file")
+        if output and os.path.commonpath(both := (real, _real(output))) in both:
+            raise StreamsortError(f"{path} clashes with the folder {output}: choose another file")
+        if os.path.exists(real) and not os.path.isfile(real):
+            raise StreamsortError(f"{path} exists and is not a plain file: choose another")
+        if os.path.exists(real) and not overwrite:
+            raise StreamsortError(f"{path} exists: pass --overwrite to replace it")
+        folder = os.path.dirname(real)
+        while not os.path.exists(folder):
+            folder = os.path.dirname(folder)
+        if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
+            raise StreamsortError(f"{path} cannot be written: {folder} is not a writable folder")
+        taken.add(real)
+
+
+@contextlib.contextmanager
+def writing(path: str) -> Iterator[BinaryIO]:
+    folder, name = os.path.split(_real(path))
+    os.makedirs(folder, exist_ok=True)
+    draft = os.path.join(folder, f".{name[:100]}.{os.getpid()}.tmp")
+    try:
+        with open(draft, "wb") as file:
+            yield file
+        os.replace(draft, os.path.join(folder, name))
+    finally:
+        with contextlib.suppress(FileNotFoundError):
+            os.remove(draft)
+
+
+def _real(path: str) -> str:
+    """A URI gives a path that names nothing."""
+    return os.path.realpath(absolute(path))
