@@ -46,6 +46,10 @@ class Windows:
         """(offset, its neighbours) from -width to width."""
         return ((offset, self.at(offset)) for offset in offsets_within(width))
 
+    def room_after(self) -> Ints:
+        """For each span, how many tokens of its document follow it."""
+        return self.lasts - self.ends
+
 
 def offsets_within(width: int) -> list[int]:
     """2 -> [-2, -1, 1, 2]"""

@@ -1,0 +1,138 @@
+"""Counting the pairs of words in a block, already divided into buckets.
+
+Words fall into groups by hash, and a bucket is a pair of groups. So each table needs only two
+groups' strings, and the contexts of "the" are spread over many reducers.
+
+A pair is counted once, not once from each side, which halves the sorting and the shuffle.
+`both_ways` writes it out from both sides at the very end.
+"""
+
+import math
+from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsort.columns.arrays import Ints, coded, offsets_of, run_starts, sort_order, to_numpy
+from streamsort.columns.ranks import ranked
+from streamsort.columns.strings import hashes
+from streamsort.contexts.rows import COUNTS, codes_of
+from streamsort.contexts.windows import Windows
+from streamsort.text.tokens import Tokens
+
+_PAIRS_AT_ONCE = 12 << 20
+_TOKENS_AT_ONCE = 1 << 16  # Their keys are made in the CPU's cache.
+_MAX_GROUPS = 64
+# A key is: first group, second group, place in the first group, place in the second.
+_PLACE_BITS = 25
+_PLACE = (1 << _PLACE_BITS) - 1
+_NO_PAIR = np.iinfo(np.int64).max
+
+
+@dataclass(frozen=True)
+class Grid:
+    """With `positional`, each distance has buckets of its own, and the earlier word goes first.
+
+    Otherwise the first word of a pair is the lesser by group and then by spelling.
+    """
+
+    window: int
+    positional: bool
+    groups: int
+
+    @classmethod
+    def of(cls, window: int, positional: bool, buckets: int) -> "Grid":
+        """One with about so many buckets."""
+        groups = math.sqrt(buckets / window if positional else 2 * buckets)
+        return cls(window, positional, min(math.ceil(groups), _MAX_GROUPS))
+
+    def count(self, tokens: Tokens) -> Iterator[tuple[int, pa.Table]]:
+        """(bucket, a table of COUNTS)"""
+        firsts, seconds, words = self._number(tokens.words)
+        distances = range(1, self.window + 1)
+        for together in [[d] for d in distances] if self.positional else [list(distances)]:
+            base = together[0] * self.groups**2 * self.positional
+            batches = math.ceil(len(tokens.ids) * len(together) / _PAIRS_AT_ONCE)
+            edges = np.linspace(0, len(tokens.ids), batches + 1).astype(int)
+            for start, stop in pairwise(edges):
+                keys = self._keys(tokens, range(start, stop), together, firsts, seconds)
+                for cell, counts in self._tables(keys, words):
+                    yield base + cell, counts
+                del keys
+
+    def both_ways(self, bucket: int, counts: pa.Table) -> Iterator[pa.Table]:
+        """The rows of a bucket's sums."""
+        first, second, count = counts.columns
+        if self.positional:
+            distance = bucket // self.groups**2
+            yield pa.table([first, _placed(second, distance), count], schema=COUNTS)
+            yield pa.table([second, _placed(first, -distance), count], schema=COUNTS)
+            return
+        if bucket // self.groups != bucket % self.groups:
+            yield counts
+            yield pa.table([second, first, count], schema=COUNTS)
+            return
+        # A word next to itself is one row, seen from both sides.
+        (ours, our_words), (theirs, their_words) = codes_of(first), codes_of(second)
+        twins = to_numpy(pc.index_in(our_words, their_words).fill_null(-1)).take(ours) == theirs
+        yield pa.table([first, second, to_numpy(count) << twins], schema=COUNTS)
+        yield pa.table([second, first, count], schema=COUNTS).filter(~twins)
+
+    def _number(self, words: pa.Array) -> tuple[Ints, Ints, list[pa.Array]]:
+        """Each word's bits as the first of a key and as the second, and each group's words."""
+        group = (hashes(words) >> np.uint64(32)).astype(np.int64) % self.groups
+        order = sort_order(group * len(words) + to_numpy(ranked(words).indices))
+        offsets = offsets_of(np.bincount(group, minlength=self.groups))
+        place = np.empty(len(words), np.int64)
+        place[order] = np.arange(len(words)) - offsets[group[order]]
+        firsts = (group * self.groups << 2 * _PLACE_BITS) + (place << _PLACE_BITS)
+        seconds = (group << 2 * _PLACE_BITS) + place
+        return firsts, seconds, [words.take(part) for part in np.split(order, offsets[1:-1])]
+
+    def _keys(
+        self, tokens: Tokens, span: range, distances: list[int], firsts: Ints, seconds: Ints
+    ) -> Ints:
+        """The sorted keys of the pairs whose earlier token is in `span`."""
+        keys, used = np.empty(len(span) * len(distances), np.int64), 0
+        for start in span[::_TOKENS_AT_ONCE]:
+            stop = min(start + _TOKENS_AT_ONCE, span.stop)
+            room = Windows.around(tokens, np.arange(start, stop)).room_after()
+            near_end = np.flatnonzero(room < distances[-1])
+            ids = tokens.ids[start : stop + distances[-1]]
+            first, second = firsts.take(ids), seconds.take(ids)
+            for distance in distances:
+                size = max(0, min(stop - start, len(ids) - distance))
+                earlier, later = slice(size), slice(distance, distance + size)
+                new = keys[used : used + size]
+                if self.positional:
+                    np.add(first[earlier], second[later], out=new)
+                else:
+                    np.minimum(first[earlier], first[later], out=new)
+                    new += np.maximum(second[earlier], second[later])
+                new[near_end[(room[near_end] < distance) & (near_end < size)]] = _NO_PAIR
+                used += size
+        keys = keys[:used]
+        keys.sort()
+        return keys
+
+    def _tables(self, keys: Ints, words: list[pa.Array]) -> Iterator[tuple[int, pa.Table]]:
+        edges = keys.searchsorted(np.arange(self.groups**2 + 1) << 2 * _PLACE_BITS)
+        for cell in np.flatnonzero(np.diff(edges)).tolist():
+            own = keys[edges[cell] : edges[cell + 1]]
+            starts = run_starts(own)
+            distinct = own.take(starts)
+            columns = [
+                coded(distinct >> _PLACE_BITS & _PLACE, words[cell // self.groups]),
+                coded(distinct & _PLACE, words[cell % self.groups]),
+                np.diff(starts, append=len(own)),
+            ]
+            yield cell, pa.Table.from_arrays(columns, schema=COUNTS)
+
+
+def _placed(column: pa.ChunkedArray, offset: int) -> pa.Array:
+    """the -> -1:the"""
+    codes, words = codes_of(column)
+    return coded(codes, pc.binary_join_element_wise(f"{offset:+}", words, ":"))

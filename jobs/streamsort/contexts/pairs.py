@@ -1,0 +1,118 @@
+"""A file of word pairs to score, and how well the scores agree with its own."""
+
+import csv
+import math
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsort.columns.arrays import Floats, Ints, to_numpy, whole
+from streamsort.contexts.rows import folded
+from streamsort.contexts.vectors import as_matrix, inverse_lengths, rounded
+from streamsort.errors import StreamsortError
+from streamsort.formats.bad_rows import BadRow
+from streamsort.formats.options import default_options
+from streamsort.formats.shapes import LINES
+from streamsort.formats.survey import survey
+
+# The launcher holds the pairs, and one reducer the vectors of their words.
+MAX_PAIRS = 200_000
+_PAIRS_AT_ONCE = 8192
+_HEADER = re.compile(r"(word|w|term)[ _]?(1|a)\t(word|w|term)[ _]?(2|b)", re.IGNORECASE)
+
+
+@dataclass(frozen=True)
+class WordPairs:
+    words: pa.Array  # The first and second word of each pair in turn, as the file spells them.
+    folded: pa.Array  # The same, as the tokeniser would.
+    gold: Floats | None
+
+    @classmethod
+    def read(cls, path: str, scratch: str) -> "WordPairs":
+        places: list[str] = []
+        rows: list[list[str]] = []
+        for place, fields in _rows(path, scratch):
+            if len(fields) < 2 or not all(fields[:2]):
+                raise StreamsortError(f"{place}: a pair needs two words")
+            if len(rows) > MAX_PAIRS:
+                raise StreamsortError(f"{path} has more than {MAX_PAIRS:,} pairs: divide it")
+            places.append(place)
+            rows.append(fields[:3])
+        scores = [_number(row[2]) if len(row) > 2 else None for row in rows]
+        scored = any(score is not None for score in scores)
+        if rows and scores[0] is None:
+            titled = scored and any(rows[0][2:])
+            if titled or _HEADER.fullmatch("\t".join(rows[0][:2])):
+                del places[0], rows[0], scores[0]
+        if not rows:
+            raise StreamsortError(f"{path} holds no pairs")
+        if scored and None in scores:
+            raise StreamsortError(f"{places[scores.index(None)]}: the gold score is not a number")
+        words = [word for row in rows for word in row[:2]]
+        return cls(pa.array(words), pa.array(folded(words)), np.array(scores) if scored else None)
+
+    def __len__(self) -> int:
+        return len(self.words) // 2
+
+    def wanted(self, table: pa.Table) -> pa.Table:
+        """The rows whose word is in a pair."""
+        return table.filter(pc.is_in(table["word"], pa.concat_arrays([self.words, self.folded])))
+
+    def score(self, vectors: pa.Table) -> tuple[Ints, pa.Table]:
+        """The numbers of the pairs whose words both have vectors, and their rows."""
+        known, column = whole(vectors["word"]), whole(vectors["vector"])
+        found = pc.coalesce(pc.index_in(self.words, known), pc.index_in(self.folded, known))
+        places = to_numpy(found.fill_null(-1)).reshape(-1, 2)
+        covered = np.flatnonzero((places >= 0).all(axis=1))
+        cosines = np.empty(len(covered))
+        for start in range(0, len(covered), _PAIRS_AT_ONCE):
+            run = slice(start, start + _PAIRS_AT_ONCE)
+            a, b = (as_matrix(column.take(side)) for side in places[covered[run]].T.copy())
+            # In the same order as for neighbours, to give the same last place.
+            cosines[run] = rounded((a * b).sum(axis=1) * inverse_lengths(b) * inverse_lengths(a))
+        first, second = self.words.take(2 * covered), self.words.take(2 * covered + 1)
+        return covered, pa.table({"word": first, "other": second, "similarity": cosines})
+
+
+def spearman(a: Floats, b: Floats) -> float | None:
+    """None unless both vary."""
+    x, y = _centred_ranks(a), _centred_ranks(b)
+    spread = math.sqrt((x @ x) * (y @ y))
+    return float(x @ y / spread) if spread else None
+
+
+def _centred_ranks(values: Floats) -> Floats:
+    """Ties share their mean rank."""
+    _, groups, sizes = np.unique(values, return_inverse=True, return_counts=True)
+    ranks: Floats = (np.cumsum(sizes) - (sizes + len(values)) / 2).take(groups)
+    return ranks
+
+
+def _rows(path: str, scratch: str) -> Iterator[tuple[str, list[str]]]:
+    """(file:line, fields). Tabs divide a line if it has any, or else commas, or else spaces."""
+
+    def refuse(row: BadRow) -> None:
+        raise StreamsortError(row.describe())
+
+    source = survey([path], LINES, default_options(LINES), scratch)
+    for split in source.splits(source.size + 1, False):
+        for table in split.reader([split], refuse):
+            for place, line in zip(table["id"].to_pylist(), table["line"].to_pylist(), strict=True):
+                if "\t" in line:
+                    fields = line.split("\t")
+                else:
+                    fields = next(csv.reader([line[:10_000]])) if "," in line else line.split()
+                # "#python" may be a word, but "# python" is a remark.
+                if not re.match(r"#+( |$)|#[^\t,]*$", line):
+                    yield place, [field.strip() for field in fields]
+
+
+def _number(field: str) -> float | None:
+    try:
+        return float(field) if math.isfinite(float(field)) else None
+    except ValueError:
+        return None

@@ -1,0 +1,67 @@
+"""Positive pointwise mutual information, with smoothed context counts.
+
+    weight(w, c) = max(0, ln(P(c | w) / P(c)))
+    P(c | w)     = count(w, c) / total(w)
+    P(c)         = total(c) ** 0.75 / sum of total ** 0.75 over all contexts
+
+The power is from Levy, Goldberg and Dagan (2015). It keeps rare contexts from weighing most.
+"""
+
+from collections.abc import Iterable
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+from scipy import sparse
+
+from streamsort.columns.arrays import Floats, Ints, to_numpy
+from streamsort.columns.tables import gather
+from streamsort.contexts.rows import codes_of
+
+_FIXED_POINT = 1 << 20
+_FOLD_BYTES = 32 << 20
+
+
+def smoothed(totals: Ints) -> Floats:
+    """totals ** 0.75. Square roots, unlike powers, are rounded alike by every processor."""
+    return np.sqrt(totals * np.sqrt(totals))
+
+
+def mass(totals: Ints) -> int:
+    """A share of the sum under P(c), as a whole number, so that shares add up in any order."""
+    return int(np.rint(smoothed(totals) * _FIXED_POINT).astype(np.int64).sum())
+
+
+def count_matrix(
+    tables: Iterable[pa.Table], words: pa.Array, contexts: pa.Array
+) -> sparse.csr_array:
+    """The counts of some words with some contexts. Repeated rows add up."""
+    shape = len(words), len(contexts)
+    matrix = sparse.csr_array(shape, dtype=np.int64)
+    for batch in gather(tables, _FOLD_BYTES):
+        rows, columns = _numbers(batch["word"], words), _numbers(batch["context"], contexts)
+        kept = np.flatnonzero((rows >= 0) & (columns >= 0))
+        counts = to_numpy(batch["count"]).take(kept)
+        more = sparse.csr_array((counts, (rows.take(kept), columns.take(kept))), shape)
+        matrix = matrix + more if matrix.nnz else more
+    return matrix
+
+
+def ppmi(
+    counts: sparse.csr_array, word_totals: Ints, context_totals: Ints, total_mass: int
+) -> sparse.csr_array:
+    chances = smoothed(context_totals) / (total_mass / _FIXED_POINT)
+    ratios = counts.data / np.repeat(word_totals, np.diff(counts.indptr))
+    ratios /= chances.take(counts.indices)
+    weights = np.log(np.maximum(ratios, 1, out=ratios), out=ratios)
+    matrix = sparse.csr_array((weights, counts.indices.copy(), counts.indptr.copy()), counts.shape)
+    matrix.eliminate_zeros()
+    return matrix
+
+
+def _numbers(column: pa.ChunkedArray, names: pa.Array) -> Ints:
+    """The place of each row's string among `names`, or -1."""
+    parts = [codes_of(chunk) for chunk in column.chunks]
+    found = pc.index_in(pa.chunked_array([strings for _, strings in parts]), names)
+    places = np.split(to_numpy(found.fill_null(-1)), np.cumsum([len(s) for _, s in parts]))
+    return np.concatenate([own.take(codes) for own, (codes, _) in zip(places, parts, strict=False)])

@@ -1,0 +1,102 @@
+"""The rows that pass from one command to the next: from a job's folder, or from a plain file."""
+
+from argparse import ArgumentParser, Namespace
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+
+from streamsort.columns.arrays import Bools, Ints, to_numpy, whole
+from streamsort.errors import StreamsortError
+from streamsort.formats.rows import KEY, Rows
+from streamsort.formats.shapes import Column, Shape
+from streamsort.formats.splits import Input
+from streamsort.formats.survey import survey
+from streamsort.storage.manifest import NAME, Kind, Manifest
+from streamsort.storage.paths import absolute, store_of
+from streamsort.text.scripts import fold
+
+CONTEXTS = Kind("table of contexts", version=1)
+SIMILAR = Kind("table of similar words", version=1)
+CLUSTERS = Kind("table of clusters", version=1)
+
+COUNTS = pa.schema({"word": KEY, "context": KEY, "count": pa.int64()})
+NEIGHBOURS = pa.schema({"word": KEY, "other": KEY, "similarity": pa.float64()})
+
+
+@dataclass(frozen=True)
+class Source:
+    """What one command writes and the next reads."""
+
+    kind: Kind
+    schema: pa.Schema
+    shape: Shape
+
+    def open(self, options: Namespace, scratch: str) -> tuple[Input, list[dict[str, Any]]]:
+        """The rows, and the facts of each folder that they come from."""
+        names = [f"{absolute(path)}/{NAME}" for path in options.args]
+        stored = [store_of(name).kind(name) == "file" for name in names]
+        if not any(stored):
+            return survey(options.args, self.shape, options, scratch), []
+        if not all(stored):
+            raise StreamsortError("give either folders that streamsort wrote or files, not both")
+        manifests = [Manifest.read(path, self.kind) for path in options.args]
+        for path, manifest in zip(options.args, manifests, strict=True):
+            if option := manifest.facts.get("made_with"):
+                raise StreamsortError(
+                    f"{path} was made with {option}, so it is not a {self.kind.name}"
+                )
+        parts = [part for manifest in manifests for part in manifest.parts]
+        return Rows(parts, self.schema), [manifest.facts for manifest in manifests]
+
+    def keyed(self, block: pa.Table) -> pa.Table:
+        """A block from either place, in one chunk with the types of the schema."""
+        columns = [whole(block[name].dictionary_encode()) for name in self.schema.names[:2]]
+        return pa.Table.from_arrays([*columns, whole(block.column(2))], schema=self.schema)
+
+
+def expect_own_rows(parser: ArgumentParser) -> None:
+    """Any word can start a file, even "word", so nothing about its layout is guessed."""
+    parser.set_defaults(header=False, delimiter="\t", quote="none")
+
+
+def codes_of(column: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
+    """A key column as numbers, and the strings that they stand for."""
+    key = whole(column)
+    return to_numpy(key.indices), key.dictionary
+
+
+def folded(words: list[str]) -> list[str]:
+    """Words that a user typed, as the tokeniser would spell them."""
+    return fold(pa.array([word.replace("\n", " ") for word in words], pa.string())).split("\n")[:-1]
+
+
+def _check_counts(table: pa.Table) -> Iterator[tuple[Bools, str]]:
+    counts = to_numpy(table["count"])
+    yield ~((counts > 0) & (counts < 1 << 48)), "its count is not from 1 to 2^48"
+
+
+def _check_similarities(table: pa.Table) -> Iterator[tuple[Bools, str]]:
+    yield ~(np.abs(to_numpy(table["similarity"])) <= 1.001), "its similarity is not from -1 to 1"
+
+
+COUNT_ROWS = Source(
+    CONTEXTS,
+    COUNTS,
+    Shape(
+        (Column("word"), Column("context"), Column("count", type="int64")),
+        (tuple(COUNTS.names),),
+        _check_counts,
+    ),
+)
+NEIGHBOUR_ROWS = Source(
+    SIMILAR,
+    NEIGHBOURS,
+    Shape(
+        (Column("word"), Column("other"), Column("similarity", type="float64")),
+        (tuple(NEIGHBOURS.names),),
+        _check_similarities,
+    ),
+)

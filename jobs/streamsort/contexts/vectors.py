@@ -1,0 +1,131 @@
+"""From rows of weights to short dense vectors, by a truncated SVD of a sample of the rows.
+
+Every large product here is of whole numbers held as float32, scaled so that no sum can pass 2^24:
+a dot product is at most the product of two lengths. Such sums are exact in any order, so vectors
+depend neither on how words are divided among tasks nor on the linear algebra library's threads.
+"""
+
+from collections.abc import Iterable, Iterator
+from typing import Any
+
+import numpy as np
+import pyarrow as pa
+from numpy.typing import NDArray
+from scipy import sparse
+
+from streamsort.columns.arrays import Floats, lists, offsets_of, to_numpy, whole
+
+Matrix = NDArray[Any]
+
+MAX_CONTEXTS = 1 << 16
+# Rounding lengthens a row by 128 at most, and this leaves room for a column's rounding too.
+_EXACT = 2**24 * 0.9
+_ROW_LENGTH = 2000
+_ROUNDS = 3
+
+
+def profiles(words: pa.Array, weights: sparse.csr_array) -> pa.Table:
+    """(word, contexts, weights, length) for each word that has any: its row is scaled to one
+    length, and `length` is what it had.
+    """
+    sizes = np.diff(weights.indptr)
+    rows = np.repeat(np.arange(len(words)), sizes)
+    lengths = np.sqrt(np.bincount(rows, weights.data**2, len(words)))
+    scaled = np.rint(weights.data * _ROW_LENGTH / lengths.take(rows))
+    columns = {
+        "word": words,
+        "contexts": lists(weights.indptr, weights.indices.astype(np.uint16)),
+        "weights": lists(weights.indptr, scaled.astype(np.int16)),
+        "length": lengths,
+    }
+    return pa.table(columns).filter(sizes > 0)
+
+
+def fit_basis(sample: Iterable[pa.Table], contexts: int, dimensions: int) -> Matrix:
+    """The matrix that takes a row of A = U S V' to its row of U sqrt(S), up to a rotation.
+
+    Subspace iteration from a fixed start. `sample` holds profiles with a `rank` to order them,
+    and is read many times.
+    """
+    squares = sum(_rows(table, contexts).astype(np.int64).power(2).sum(axis=0) for table in sample)
+    longest_column = float(np.sqrt(np.max(squares)))
+    # The raw bits of a seeded generator stay the same from one version of NumPy to the next.
+    bits = np.random.PCG64(0).random_raw((contexts, dimensions)) & np.uint64(0xFFFF)
+    right = bits - 32767.5
+    # The sums in a Gram matrix are not exact, so they are made in a fixed order.
+    order = np.argsort(np.concatenate([to_numpy(table["rank"]) for table in sample]))
+    lengths = [to_numpy(table["length"]) for table in sample]
+    scale, edges = np.concatenate(lengths)[:, None], np.cumsum(list(map(len, lengths)))
+    for number in range(_ROUNDS):
+        factor = _whole_numbers(right, _ROW_LENGTH)
+        left = np.concatenate([_rows(table, contexts) @ factor for table in sample]) * scale
+        left = left @ _gram_power(left[order], -0.5)
+        left *= scale
+        shares = np.split(_whole_numbers(left, longest_column), edges)
+        del left
+        right = np.zeros((contexts, dimensions))
+        for table, share in zip(sample, shares, strict=False):
+            right += _rows(table, contexts).T @ share
+        # Now right = V S. Its Gram matrix is S^2, so the last power leaves V / sqrt(S).
+        right = right @ _gram_power(right, -0.5 if number + 1 < _ROUNDS else -0.75)
+    return _whole_numbers(right, _ROW_LENGTH)
+
+
+def project(table: pa.Table, basis: Matrix) -> pa.Table:
+    """Profiles -> (word, vector), without the words that the basis knows nothing of."""
+    vectors = to_bytes(_rows(table, len(basis)) @ basis)
+    rest = table.drop_columns(["contexts", "weights", "length"])
+    return rest.append_column("vector", as_column(vectors)).filter(vectors.any(axis=1))
+
+
+def to_bytes(vectors: Matrix) -> Matrix:
+    """Each vector scaled to fill the range of int8. A cosine does not mind the scale."""
+    largest = np.abs(vectors).max(axis=1, keepdims=True).clip(1)
+    result: Matrix = np.rint(vectors * (127 / largest)).astype(np.int8)
+    return result
+
+
+def as_column(matrix: Matrix) -> pa.Array:
+    return pa.FixedSizeListArray.from_arrays(matrix.ravel(), matrix.shape[1])
+
+
+def as_matrix(column: pa.Array | pa.ChunkedArray) -> Matrix:
+    values = to_numpy(whole(column).flatten())
+    return values.reshape(len(column), column.type.list_size).astype(np.float32)
+
+
+def inverse_lengths(vectors: Matrix) -> Matrix:
+    result: Matrix = 1 / np.sqrt(np.einsum("ij,ij->i", vectors, vectors).clip(1))
+    return result
+
+
+def rounded(cosines: Matrix) -> Floats:
+    """To the places that vectors of bytes can vouch for, and with no negative zero."""
+    return cosines.astype(np.float64).round(4) + 0.0
+
+
+def in_runs(table: pa.Table, size: int) -> Iterator[pa.Table]:
+    return (table.slice(start, size) for start in range(0, len(table), size))
+
+
+def _rows(table: pa.Table, width: int) -> sparse.csr_array:
+    contexts, weights = whole(table["contexts"]), whole(table["weights"])
+    values = to_numpy(weights.flatten()).astype(np.float32)
+    columns = to_numpy(contexts.flatten()).astype(np.int32)
+    offsets = offsets_of(to_numpy(contexts.value_lengths())).astype(np.int32)
+    return sparse.csr_array((values, columns, offsets), (len(table), width))
+
+
+def _whole_numbers(matrix: Floats, partner_length: float) -> Matrix:
+    """As large as they can be while products with vectors of that length stay exact."""
+    longest = np.sqrt(np.einsum("ij,ij->j", matrix, matrix).max())
+    scaled = matrix * (_EXACT / max(partner_length, _ROW_LENGTH) / (longest or 1))
+    return np.rint(scaled, out=scaled).astype(np.float32)
+
+
+def _gram_power(matrix: Floats, power: float) -> Floats:
+    """(M'M) ** power. Unlike eigenvectors, it has no arbitrary signs or order."""
+    values, vectors = np.linalg.eigh(matrix.T @ matrix)
+    real = values > values[-1] * 1e-9
+    result: Floats = (vectors[:, real] * values[real] ** power) @ vectors[:, real].T
+    return result
