@@ -13,16 +13,32 @@ def documents(folder, seed=0):
     return write_rows(folder / f"documents{seed}.tsv", random_documents(seed))
 
 
-def train(folder, runner):
-    cli("train", documents(folder), "-o", folder / "model", *runner)
+def train(folder, runner, options=()):
+    cli("train", documents(folder), "-o", folder / "model", *options, *runner)
+    return stored_rows(folder / "model"), cli("inspect", folder / "model")
+
+
+def merge(folder, runner):
+    for seed in 0, 1:
+        run("train", documents(folder, seed), "-o", folder / f"model{seed}")
+    cli("merge", folder / "model0", folder / "model1", "-o", folder / "model", *runner)
     return stored_rows(folder / "model")
 
 
-def classify(strategy, folder, runner, command="classify", options=("--top", "2")):
+def tune(folder, runner):
     run("train", documents(folder), "-o", folder / "model")
+    tried = cli("tune", documents(folder), "--model", folder / "model", "--sample", 150, *runner)
+    return tried, cli("inspect", folder / "model")
+
+
+def classify(strategy, folder, runner, command="classify", options=("--top", "2"), training=()):
+    run("train", documents(folder), "-o", folder / "model", *training)
     model = "--model", folder / "model", "--strategy", strategy
     return sorted(rows(cli(command, documents(folder, 1), *model, *options, *runner)))
 
+
+RENNIE = "--weighting", "rennie", "--ngrams", 2
+EXPLAINED = "--variant", "complement", "--explain", 3
 
 CASES = {
     "train": train,
@@ -31,4 +47,8 @@ CASES = {
     "classify-join": partial(classify, "join"),
     "evaluate": partial(classify, "memory", command="evaluate", options=["--json"]),
     "evaluate-join": partial(classify, "join", command="evaluate", options=["--json"]),
+    "train-rennie": partial(train, options=RENNIE),
+    "classify-rennie": partial(classify, "join", options=EXPLAINED, training=RENNIE),
+    "merge": merge,
+    "tune": tune,
 }

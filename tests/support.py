@@ -2,13 +2,12 @@
 
 import gzip
 import io
-import pkgutil
 import random
 import subprocess
 import sys
 from pathlib import Path
 
-from streamsort.cli.main import COMMANDS
+from streamsort.api import job_class
 from streamsort.formats.rows import parse_field
 
 STREAMSORT = [sys.executable, "-m", "streamsort"]
@@ -28,8 +27,7 @@ def cli(*args):
 
 def run(command, *args):
     """What a job command prints, launched from this process, which saves starting one."""
-    job_class = pkgutil.resolve_name(f"streamsort.{COMMANDS[command][0].removesuffix('.run')}")
-    job = job_class([*map(str, args), "--no-conf"])
+    job = job_class(command)([*map(str, args), "--no-conf"])
     job._stdout = io.BytesIO()
     job.execute()
     return job.stdout.getvalue().decode()

@@ -1,1 +1,28 @@
 """MapReduce jobs for text too large for memory."""
+
+import importlib
+from typing import TYPE_CHECKING
+
+from streamsort.errors import StreamsortError
+
+if TYPE_CHECKING:
+    from streamsort.api import Result, run
+    from streamsort.bayes.classifier import Classifier, Prediction
+    from streamsort.mapreduce.job import BlockJob
+
+__all__ = ["BlockJob", "Classifier", "Prediction", "Result", "StreamsortError", "run"]
+
+# Imported on first use, so that each command loads only what it needs.
+_HOMES = {
+    "BlockJob": "mapreduce.job",
+    "Classifier": "bayes.classifier",
+    "Prediction": "bayes.classifier",
+    "Result": "api",
+    "run": "api",
+}
+
+
+def __getattr__(name: str) -> object:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'streamsort' has no attribute {name!r}")
+    return getattr(importlib.import_module(f"streamsort.{_HOMES[name]}"), name)

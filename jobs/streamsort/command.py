@@ -45,6 +45,8 @@ def reporting() -> Iterator[None]:
     for number in signal.SIGTERM, signal.SIGHUP:
         if signal.getsignal(number) == signal.SIG_DFL:  # Under nohup, SIGHUP stays ignored.
             signal.signal(number, lambda received, _: sys.exit(128 + received))
+    # With PYTHONUNBUFFERED, a write that a full disk or a closed pipe cuts short raises nothing.
+    sys.stdout = open(sys.stdout.fileno(), "w", encoding="utf-8", closefd=False)  # noqa: SIM115
     try:
         yield
         sys.stdout.flush()

@@ -7,8 +7,9 @@ import pytest
 from sklearn.feature_extraction.text import CountVectorizer
 from sklearn.naive_bayes import MultinomialNB
 
-from streamsort.bayes import scoring, strategies
+from streamsort.bayes import scoring, strategies, word_matrix
 from streamsort.bayes.model import Model
+from tests.bayes.reference import assert_predictions, chances
 from tests.support import random_documents, read_documents, rows, run, sizes, write_rows
 
 STRATEGIES = ["memory", "needed", "join"]
@@ -24,20 +25,8 @@ def small(tmp_path_factory):
     return write_rows(folder / "new.tsv", NEW), "--model", folder / "model"
 
 
-def sklearn_chances(training, new, alpha, **words):
-    vectoriser = CountVectorizer(**words)
-    _, labels, texts = zip(*training, strict=True)
-    model = MultinomialNB(alpha=alpha).fit(vectoriser.fit_transform(texts), labels)
-    return model.classes_, model.predict_proba(vectoriser.transform([d[2] for d in new]))
-
-
-def assert_predictions(output, documents, labels, chances, top=1):
-    best = np.argsort(-chances, axis=1, kind="stable")[:, :top]
-    found = rows(output)
-    expected = [(d[0], labels[n]) for d, row in zip(documents, best, strict=True) for n in row]
-    assert [row[:2] for row in found] == expected
-    wanted = np.take_along_axis(chances, best, axis=1).ravel()
-    assert [float(row[2]) for row in found] == pytest.approx(wanted, abs=1e-6)
+def sklearn_chances(training, new, alpha):
+    return chances(CountVectorizer(), MultinomialNB(alpha=alpha), training, new)
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
@@ -55,8 +44,8 @@ def test_dirichlet_smoothing_follows_its_formula(small, strategy):
     labels, vocabulary = sorted(documents), len({word for word, _ in counts})
 
     def joint(label, text):
-        chances = ((counts[w, label] + 1 / vocabulary) / (totals[label] + 1) for w in text.split())
-        return documents[label] / len(TRAINING) * math.prod(chances)
+        factors = ((counts[w, label] + 1 / vocabulary) / (totals[label] + 1) for w in text.split())
+        return documents[label] / len(TRAINING) * math.prod(factors)
 
     joints = np.array([[joint(label, text) for label in labels] for _, _, text in NEW])
     output = run("classify", *small, "--strategy", strategy, "--smoothing", "dirichlet")
@@ -64,10 +53,11 @@ def test_dirichlet_smoothing_follows_its_formula(small, strategy):
 
 
 def test_weights_too_many_to_hold_densely_give_the_same_rows(small, monkeypatch):
+    small = *small, "--explain", 3
     expected = run("classify", *small)
-    monkeypatch.setattr(scoring, "_WEIGHT_CELLS", 20)
+    monkeypatch.setattr(word_matrix, "_DENSE_CELLS", 20)
     monkeypatch.setattr(scoring, "_SCORE_CELLS", 50)
-    monkeypatch.setattr(scoring, "_SPARSE_BYTES", 1)
+    monkeypatch.setattr(scoring, "_REPLY_BYTES", 1)
     assert run("classify", *small, "--strategy", "join", *sizes(buckets=4)) == expected
 
 
@@ -83,18 +73,33 @@ def test_a_tie_goes_to_the_first_label(strategy, tmp_path):
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_a_block_with_no_words_is_classified(small, strategy, tmp_path):
     new = write_rows(tmp_path / "n.tsv", [("1", "?", "...")])
-    assert len(rows(run("classify", new, *small[1:], "--strategy", strategy))) == 1
+    assert len(rows(run("classify", new, *small[1:], "--strategy", strategy, "--explain", 2))) == 1
 
 
 @pytest.mark.parametrize("strategy", STRATEGIES)
 def test_ids_and_labels_come_back_as_they_went_in(strategy, tmp_path):
     names = ["tab\there", 'say "hi"', '"a\\tb"', "two\nlines", "cr\rx", "北京 市", "a,b", "NULL"]
-    path = tmp_path / "it's a \"file\" [1].jsonl"
+    path = tmp_path / 'it\'s a "file" [1].jsonl'
     records = [{"id": name, "label": name, "text": f"word{n}"} for n, name in enumerate(names)]
     path.write_text("".join(json.dumps(record) + "\n" for record in records))
     run("train", path, "-o", tmp_path / "my 'model' [1]")
     output = run("classify", path, "--model", tmp_path / "my 'model' [1]", "--strategy", strategy)
     assert [row[:2] for row in rows(output)] == [(name, name) for name in names]
+
+
+@pytest.mark.parametrize("strategy", STRATEGIES)
+def test_explanations_are_the_words_that_add_most_to_the_odds(small, strategy):
+    vectoriser, model = CountVectorizer(), MultinomialNB(alpha=0.1)
+    labels, expected = chances(vectoriser, model, TRAINING, NEW)
+    logs = dict(zip(vectoriser.get_feature_names_out(), model.feature_log_prob_.T, strict=True))
+    found = iter(rows(run("classify", *small, "--strategy", strategy, "--explain", 2, "--top", 2)))
+    for (_, _, text), row in zip(NEW, expected, strict=True):
+        first, second = np.argsort(-row, kind="stable")[:2]
+        for ours, rival in (first, second), (second, first):
+            known = Counter(word for word in text.split() if word in logs)
+            odds = [(round(n * (logs[w][rival] - logs[w][ours]), 2), w) for w, n in known.items()]
+            words = ", ".join(f"{w} +{-lost:.2f}" for lost, w in sorted(odds)[:2] if lost < 0)
+            assert next(found)[1::2] == (labels[ours], words)
 
 
 def test_auto_picks_by_size(small, monkeypatch):

@@ -1,9 +1,12 @@
+import html
 import json
+import re
 from collections import Counter
 
 import pytest
 from sklearn import metrics
 
+from streamsort.errors import StreamsortError
 from tests.support import random_documents, rows, run, sizes, write_rows
 
 
@@ -51,3 +54,29 @@ def test_the_readable_report(labels, heading, tmp_path):
     report = run("evaluate", *arguments)
     assert f"({correct} of 200)" in report
     assert heading in report
+
+
+def test_the_page_lists_the_most_confident_mistakes(tmp_path):
+    test = random_documents(1, count=400)
+    arguments = trained(tmp_path, random_documents(0, count=30), test)
+    ranked = rows(run("classify", *arguments, "--top", 2, "--alpha", 5))
+    pairs = zip(test, ranked[::2], ranked[1::2], strict=True)
+    wrong = [(float(b[2]) / float(a[2]), d[0]) for d, a, b in pairs if a[1] != d[1]]
+    pages = []
+    for options in [], ["--strategy", "join", "--overwrite", *sizes(2000, 9000)]:
+        run("evaluate", *arguments, "--alpha", 5, "--report", tmp_path / "r.html", *options)
+        pages.append((tmp_path / "r.html").read_text())
+    assert pages[0] == pages[1]
+    assert re.findall(r"<tr><td>(d\d+)", pages[0])[:10] == [name for _, name in sorted(wrong)[:10]]
+
+
+def test_the_page_keeps_users_text_as_text(tmp_path):
+    hostile = '<script>alert("x")</script>'
+    training = [("1", hostile, "x"), ("2", "b", "y")]
+    arguments = trained(tmp_path, training, [(hostile, "b", f"x {hostile}"), ("2", hostile, "x")])
+    run("evaluate", *arguments, "--report", tmp_path / "r.html")
+    page = (tmp_path / "r.html").read_text()
+    assert "<script" not in page
+    assert f"<td>x {html.escape(hostile)}</td>" in page
+    with pytest.raises(StreamsortError, match="--overwrite"):
+        run("evaluate", *arguments, "--report", tmp_path / "r.html")

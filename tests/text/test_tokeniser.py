@@ -13,7 +13,11 @@ ALPHABET = "abcXYZ019_  \t.,'-\x00éÉéßЖжİहिंदी—\u00a0😀"
 
 
 def words(*texts, **settings):
-    return Tokeniser(**settings)(pa.array(texts, pa.string())).to_lists()
+    """By the block, after checking that one text at a time gives the same."""
+    tokeniser = Tokeniser(**settings)
+    found = tokeniser(pa.array(texts, pa.string())).to_lists()
+    assert [tokeniser.words(text) for text in texts] == found
+    return found
 
 
 def plain_words(text):

@@ -1,4 +1,4 @@
-"""The counts of one block of labelled documents."""
+"""The counts of one block of labelled documents. A document counts once for each of its labels."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -6,12 +6,14 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from streamsort.bayes.model import COUNTS
-from streamsort.columns.arrays import Ints, batches, coded, offsets_of, to_numpy, whole
-from streamsort.columns.sums import count_pairs
+from streamsort.bayes.model import COUNTS, WEIGHTS
+from streamsort.bayes.weighting import Bags
+from streamsort.columns.arrays import Ints, batches, coded, offsets_of, ranges, to_numpy, whole
+from streamsort.columns.sums import add_up, count_pairs, sum_by
 from streamsort.text.tokens import Tokens
 
 _TOKENS_AT_ONCE = 6 << 20
+_WEIGHTS_AT_ONCE = 1 << 20
 
 
 class Labelling(NamedTuple):
@@ -28,14 +30,12 @@ class Labelling(NamedTuple):
         documents = np.repeat(np.arange(len(lists)), to_numpy(lists.value_lengths()))
         return cls(documents, to_numpy(encoded.indices), encoded.dictionary)
 
-    def totals(self, of_documents: Ints) -> dict[str, int]:
-        """For each label, the sum of a number over its documents."""
-        sums = np.bincount(self.labels, of_documents[self.documents], len(self.names))
-        return dict(zip(self.names.to_pylist(), sums.astype(np.int64).tolist(), strict=True))
+    def sizes(self) -> dict[str, int]:
+        return dict(zip(self.names.to_pylist(), np.bincount(self.labels).tolist(), strict=True))
 
 
 def count_words(tokens: Tokens, labelling: Labelling) -> Iterator[pa.Table]:
-    """Tables of COUNTS. A document counts once for each of its labels."""
+    """Tables of COUNTS."""
     lengths = tokens.lengths[labelling.documents]
     for batch in batches(offsets_of(lengths), _TOKENS_AT_ONCE):
         words, labels, counts = count_pairs(
@@ -45,3 +45,20 @@ def count_words(tokens: Tokens, labelling: Labelling) -> Iterator[pa.Table]:
         )
         columns = [coded(words, tokens.words), coded(labels, labelling.names), counts]
         yield pa.Table.from_arrays(columns, schema=COUNTS)
+
+
+def count_documents(words: pa.Array, bags: Bags, labelling: Labelling) -> pa.Table:
+    """(word, documents that have it), from merged bags. Every document has the last word."""
+    counts = sum_by(bags.ids, np.bincount(labelling.documents).take(bags.owners), len(words))
+    counts[-1] = len(labelling.documents)
+    return pa.table({"word": coded(np.arange(len(words)), words), "documents": counts})
+
+
+def sum_weights(words: pa.Array, bags: Bags, labelling: Labelling) -> Iterator[pa.Table]:
+    """Tables of WEIGHTS."""
+    starts, lengths = bags.offsets[labelling.documents], np.diff(bags.offsets)[labelling.documents]
+    for batch in batches(offsets_of(lengths), _WEIGHTS_AT_ONCE):
+        at = ranges(starts[batch], lengths[batch])
+        labels = coded(np.repeat(labelling.labels[batch], lengths[batch]), labelling.names)
+        columns = [coded(bags.ids.take(at), words), labels, bags.values.take(at), np.ones_like(at)]
+        yield from add_up([pa.Table.from_arrays(columns, schema=WEIGHTS)])

@@ -4,6 +4,7 @@ classify's last method  a run of documents -> bucket: (label, predicted, count)
 combiner, reducer       add the cells up
 """
 
+import json
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -14,16 +15,23 @@ from mrjob.step import MRStep
 
 from streamsort.bayes.classify import Classify
 from streamsort.bayes.counting import Labelling
+from streamsort.bayes.explaining import explain
+from streamsort.bayes.formulas import best_labels, rivals
 from streamsort.bayes.metrics import CONFUSION, measure
+from streamsort.bayes.page import EXCERPT, MISTAKES, Mistake, format_page
 from streamsort.bayes.report import format_report
-from streamsort.bayes.scoring import Ranking
-from streamsort.columns.arrays import coded, run_starts, to_numpy
+from streamsort.bayes.scoring import Scored
+from streamsort.columns.arrays import Ints, coded, run_starts, to_numpy
 from streamsort.columns.sums import count_pairs
 from streamsort.formats.rows import Rows
 from streamsort.formats.shapes import LABELLED
+from streamsort.formats.splits import Input
+from streamsort.mapreduce.job import DOCUMENTS
 from streamsort.mapreduce.notes import Tallies
 from streamsort.mapreduce.protocols import Pairs
 from streamsort.storage.manifest import Kind
+from streamsort.storage.side_files import check_side_files, writing
+from streamsort.text.tokens import Tokens
 
 if TYPE_CHECKING:
     from streamsort.mapreduce.launch import Launch
@@ -35,7 +43,7 @@ class Evaluate(Classify):
     Reads:   id, label, text
     Prints:  accuracy, figures for each label, and the confusion matrix
     Writes:  with -o, also the rows label, predicted label, count
-    Example: streamsort evaluate held-out.tsv --model model
+    Example: streamsort evaluate held-out.tsv --model model --report report.html
     """
 
     SHAPE = LABELLED
@@ -44,6 +52,14 @@ class Evaluate(Classify):
     def configure_args(self) -> None:
         super().configure_args()
         self.add_option("--json", action="store_true", help="print the report as JSON")
+        self.add_option("--report", metavar="FILE", help="also write it as one HTML page")
+
+    def prepare(self, scratch: str) -> dict[str, Input]:
+        inputs, options = super().prepare(scratch), self.options
+        if options.report:
+            taken = [*inputs[DOCUMENTS].paths, *self.other_inputs()]
+            check_side_files([options.report], taken, options.output_dir, options.overwrite)
+        return inputs
 
     def steps(self) -> list[MRStep]:
         *steps, last = super().steps()
@@ -52,25 +68,49 @@ class Evaluate(Classify):
         scoring = {"mapper_init": last["mapper_init"], "mapper": last["mapper"]}
         return [MRStep(**scoring, combiner=self.add_counts, reducer=self.add_counts)]
 
-    def report(self, documents: pa.Table, ranking: Ranking) -> Pairs:
+    def read(self, block: pa.Table) -> tuple[pa.Table, Tokens]:
+        kept, tokens = super().read(block)
+        if self.options.report:
+            kept = kept.append_column("text", pc.utf8_slice_codeunits(block["text"], 0, EXCERPT))
+        return kept, tokens
+
+    def report(self, documents: pa.Table, words: pa.Array, scored: Scored) -> Pairs:
+        best, _ = best_labels(scored.scores, self.options.top)
         owners, labels, names = Labelling.of(documents["labels"])
         numbers = to_numpy(pc.index_in(names, self.model.labels).fill_null(-1))[labels]
-        hits = ranking.labels[owners] == numbers[:, None]
-        self.tally(
-            "right",
-            {
-                "majority": int(np.sum(numbers == self.model.documents.argmax())),
-                "top": len(run_starts(owners[hits.any(axis=1)])),
-            },
-        )
+        hits = best[owners] == numbers[:, None]
+        by_majority = int(np.sum(numbers == self.model.documents.argmax()))
+        self.tally("right", {"majority": by_majority, "top": len(set(owners[hits.any(axis=1)]))})
+        if self.options.report:
+            self.keep_worst_mistakes(documents, words, scored, best[:, 0], owners[hits[:, 0]])
+
         # A document is filed under the label that was predicted if it has it, else its first.
         truth = labels[run_starts(owners)]
         truth[owners[hits[:, 0]]] = labels[hits[:, 0]]
-        truth, predicted, counts = count_pairs(truth, ranking.labels[:, 0], len(self.model.labels))
+        truth, predicted, counts = count_pairs(truth, best[:, 0], len(self.model.labels))
         columns = [coded(truth, names), coded(predicted, self.model.labels), counts]
         return self.by_bucket(pa.Table.from_arrays(columns, schema=CONFUSION))
 
+    def keep_worst_mistakes(
+        self, documents: pa.Table, words: pa.Array, scored: Scored, predicted: Ints, right: Ints
+    ) -> None:
+        """By their log odds against the next label, since probabilities all round to 1."""
+        rows, scores = np.arange(len(documents)), scored.scores
+        odds = scores[rows, predicted] - scores[rows, rivals(scores, predicted)]
+        thousandths = np.rint(odds * 1000).astype(np.int64)
+        thousandths[right] = -1
+        worst = np.flatnonzero(thousandths >= max(0, np.sort(thousandths)[-MISTAKES:][0]))
+        reasons = explain(self.scorer, scored, words, predicted, self.options.explain or 5)
+        table = documents.select(["id", "labels", "text"]).append_column("words", reasons)
+        table = table.append_column("predicted", self.model.labels.take(predicted))
+        described = (json.dumps(Mistake(**row)) for row in table.take(worst).to_pylist())
+        found = zip(described, thousandths[worst].tolist(), strict=True)
+        self.keep_highest("mistakes", found, MISTAKES)
+
     def summarise(self, tallies: Tallies) -> dict[str, Any]:
+        self.mistakes = [
+            (Mistake(*json.loads(k)), n / 1000) for k, n in tallies["mistakes"].items()
+        ]
         right = tallies["right"]
         majority = self.model.labels[int(self.model.documents.argmax())].as_py()
         facts = {"baseline": {"label": majority, "correct": right["majority"]}}
@@ -79,8 +119,11 @@ class Evaluate(Classify):
         return facts
 
     def results(self, runner: "Launch") -> dict[str, Any]:
-        """What --json prints, once the runner has run."""
-        return measure(Rows(runner.manifest.parts, CONFUSION), runner.manifest.facts)
+        results = measure(Rows(runner.manifest.parts, CONFUSION), runner.manifest.facts)
+        if self.options.report:
+            with writing(self.options.report) as file:
+                file.write(format_page(results, self.mistakes).encode())
+        return results
 
     def print_output(self, runner: "Launch") -> None:
         results = self.results(runner)

@@ -1,53 +1,68 @@
-"""The arithmetic of multinomial Naive Bayes.
+"""The arithmetic of Naive Bayes.
 
-With P(word | label) = (count + alpha) / (tokens + alpha * V), a document of n words scores
+In both variants a document of n words scores, for each label,
 
-    log prior  +  sum of log(1 + count / alpha)  +  n * log(alpha / (tokens + alpha * V))
+    log prior  +  the sum of its words' weights  +  n * floor
 
-Only the middle term needs a word's counts, and it is zero where there are none.
+multinomial  weight = log(1 + count / alpha)
+             floor  = log(alpha / (tokens + alpha * V))
+complement   weight = log(1 + count / (the word's count in other labels + alpha))
+             floor  = log(tokens in other labels + alpha * V)
+
+Only a weight needs the word's counts, and it is zero where there are none. The complement variant
+is Rennie's (2003), less a term that is the same for all labels, and like scikit-learn's it does
+not normalise the weights.
 """
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
+from numpy.typing import NDArray
 
 from streamsort.columns.arrays import Floats, Ints
 
 # Weights are whole multiples of 1 / SCALE, so their sum is the same in any order.
 SCALE = 2.0**32
-DEFAULT_ALPHA = 0.1
+
+Numbers = NDArray[Any]
 
 
-class Smoothing(NamedTuple):
-    alpha: float
-    counts_unseen: bool  # Whether n includes the words that training never saw.
+class Settings(NamedTuple):
+    """In what these methods take and give, the last axis is the labels."""
 
-    @classmethod
-    def named(cls, name: str, alpha: float | None, vocabulary: int) -> "Smoothing":
-        if name == "dirichlet":  # One prior count, spread over the whole vocabulary.
-            return cls((alpha or 1.0) / vocabulary, counts_unseen=True)
-        return cls(alpha or DEFAULT_ALPHA, counts_unseen=False)
+    variant: str
+    alpha: float  # In the units of the counts.
+    uniform_prior: bool
+    counts_unseen: bool = False  # Whether n includes the words that training never saw.
+
+    def weights(self, counts: Numbers, totals: Numbers | float, scale: float = SCALE) -> Ints:
+        """`totals` are the words' counts over all labels, which only the complement needs."""
+        others = totals - counts if self.variant == "complement" else 0
+        return word_weights(counts, others + self.alpha, scale)
+
+    def floors(self, tokens: Floats, vocabulary: Numbers | int) -> Floats:
+        if self.variant == "complement":
+            return np.log(tokens.sum(axis=-1, keepdims=True) - tokens + self.alpha * vocabulary)
+        return np.log(self.alpha / (tokens + self.alpha * vocabulary))
+
+    def priors(self, documents: Ints) -> Floats:
+        shares = np.minimum(documents, 1) if self.uniform_prior else documents
+        with np.errstate(divide="ignore"):  # A label with no documents is impossible.
+            priors: Floats = np.log(shares / shares.sum(axis=-1, keepdims=True))
+        return priors
 
 
-def word_weights(counts: Ints, alpha: float) -> Ints:
-    weights: Ints = np.rint(np.log1p(counts / alpha) * SCALE).astype(np.int64)
-    return weights
+def word_weights(counts: Numbers, alpha: Numbers | float, scale: float = SCALE) -> Ints:
+    weights = np.log1p(counts / alpha)
+    weights *= scale
+    whole: Ints = np.rint(weights, out=weights).astype(np.int64)
+    return whole
 
 
-def log_priors(documents: Ints) -> Floats:
-    priors: Floats = np.log(documents / documents.sum())
-    return priors
-
-
-def log_floors(tokens: Ints, alpha: float, vocabulary: int) -> Floats:
-    """For each label, the log probability of a word that never occurred with it."""
-    return np.log(alpha / (tokens + alpha * vocabulary))
-
-
-def log_scores(weight_sums: Ints, lengths: Ints, priors: Floats, floors: Floats) -> Floats:
+def log_scores(weight_sums: Floats, lengths: Numbers, priors: Floats, floors: Floats) -> Floats:
     """A row for each document, and a column for each label."""
-    scores: Floats = weight_sums / SCALE
-    scores += np.multiply.outer(lengths, floors)
+    scores: Floats = lengths[:, None] * floors
+    scores += weight_sums
     scores += priors
     return scores
 
@@ -58,7 +73,16 @@ def best_labels(scores: Floats, top: int) -> tuple[Ints, Floats]:
         best = scores.argmax(axis=1)[:, None]
     else:
         best = np.argsort(-scores, axis=1, kind="stable")[:, :top]
-    odds = scores - np.take_along_axis(scores, best[:, :1], axis=1)
+    rows = np.arange(len(scores))[:, None]
+    odds = scores - scores[rows, best[:, :1]]
     # Far below this, exp gives subnormal numbers, which are slow and add nothing.
     np.exp(np.maximum(odds, -100, out=odds), out=odds)
-    return best, np.take_along_axis(odds, best, axis=1) / odds.sum(axis=1, keepdims=True)
+    return best, odds[rows, best] / odds.sum(axis=1, keepdims=True)
+
+
+def rivals(scores: Floats, labels: Ints) -> Ints:
+    """For each document, the best label other than the given one (itself, if there is no other)."""
+    others = scores.copy()
+    others[np.arange(len(scores)), labels] = -np.inf
+    best: Ints = others.argmax(axis=1)
+    return best

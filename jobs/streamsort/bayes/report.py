@@ -12,14 +12,14 @@ def format_report(results: dict[str, Any]) -> str:
     baseline = results["baseline"]
     lines = [
         f"Accuracy  {results['accuracy']:.2%} ({results['correct']:,} of {results['documents']:,})",
-        f"Baseline  {baseline['accuracy']:.2%} (always {_shown(baseline['label'])}, "
+        f"Baseline  {baseline['accuracy']:.2%} (always {shown(baseline['label'])}, "
         "the commonest label in training)",
         f"Macro F1  {results['macro_f1']:.2%}",
     ]
     if top := results.get("top"):
         lines.append(f"Top {top['k']:<6}{top['accuracy']:.2%}")
     by_label = [
-        [f"{n:>2} {_shown(label)}", f"{figures['documents']:,}"]
+        [f"{n:>2} {shown(label)}", f"{figures['documents']:,}"]
         + [f"{figures[name]:.1%}" for name in ("precision", "recall", "f1")]
         for n, (label, figures) in enumerate(results["labels"].items(), 1)
     ]
@@ -37,7 +37,7 @@ def align(rows: Sequence[Sequence[str]], gap: str = "  ") -> list[str]:
 
 def _matrix(confusion: dict[str, dict[str, int]]) -> list[str]:
     rows = [
-        [f"{n:>2} {_shown(label)}", *(str(cells.get(other, ".")) for other in confusion)]
+        [f"{n:>2} {shown(label)}", *(str(cells.get(other, ".")) for other in confusion)]
         for n, (label, cells) in enumerate(confusion.items(), 1)
     ]
     numbers = ["", *(str(n) for n in range(1, len(rows) + 1))]
@@ -48,13 +48,13 @@ def _matrix(confusion: dict[str, dict[str, int]]) -> list[str]:
 def _mistakes(confusion: dict[str, dict[str, int]]) -> list[str]:
     cells = ((-n, a, b) for a, row in confusion.items() for b, n in row.items() if a != b)
     worst = heapq.nsmallest(_MISTAKES_SHOWN, cells)
-    rows = [[f"{_shown(a)} taken for {_shown(b)}", f"{-n:,}"] for n, a, b in worst]
+    rows = [[f"{shown(a)} taken for {shown(b)}", f"{-n:,}"] for n, a, b in worst]
     return [
         "Commonest mistakes (--json has the whole confusion matrix)",
         *align(rows or [["none"]]),
     ]
 
 
-def _shown(label: str) -> str:
+def shown(label: str) -> str:
     """Control characters in a label must not reach the terminal."""
     return label if label.isprintable() else repr(label)

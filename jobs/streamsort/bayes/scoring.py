@@ -1,96 +1,93 @@
-"""The one scorer: a block's tokens and the model's rows for its words give its predictions."""
+"""The one scorer: a block's tokens and the model's rows for its words give its scores."""
 
 from collections.abc import Iterable, Iterator
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
-from scipy.sparse import csr_array
 
-from streamsort.bayes import formulas
+from streamsort.bayes.formulas import SCALE, Settings, log_scores
 from streamsort.bayes.model import Model
+from streamsort.bayes.weighting import Bags, inverse_frequencies, weigh
+from streamsort.bayes.word_matrix import WordMatrix, as_matrix
 from streamsort.columns.arrays import Floats, Ints, to_numpy
 from streamsort.columns.spool import Spool
 from streamsort.columns.tables import gather
+from streamsort.text.tokens import Tokens
 
-# The most numbers in a matrix of words by labels, and in one of documents by labels.
-_WEIGHT_CELLS = 6 << 20
 _SCORE_CELLS = 2 << 20
-_SPARSE_BYTES = 16 << 20
+_REPLY_BYTES = 16 << 20
 
 
-class Ranking(NamedTuple):
-    """For a run of a block's documents: label numbers, best first, and their probabilities."""
+class WordTotals(NamedTuple):
+    """For each word, over all labels."""
+
+    counts: Ints
+    idf: Floats | None  # With Rennie's weighting.
+
+    @classmethod
+    def of(cls, replies: Iterable[pa.Table], words: int, model: Model) -> "WordTotals":
+        sums = {name: np.zeros(words, np.int64) for name in model.counts.schema.names[2:]}
+        for reply in replies:
+            for name, totals in sums.items():
+                np.add.at(totals, to_numpy(reply["slot"]), to_numpy(reply[name]))
+        if not model.weighted:
+            return cls(sums["count"], None)
+        return cls(sums["count"], inverse_frequencies(sums["documents"], model.documents.sum()))
+
+
+class Scored(NamedTuple):
+    """A run of a block's documents."""
 
     documents: slice
-    labels: Ints
-    probabilities: Floats
+    scores: Floats  # Log probabilities, less a constant: documents by labels.
+    bags: Bags
+    weights: WordMatrix
 
 
 class Scorer:
-    def __init__(self, model: Model, smoothing: formulas.Smoothing, top: int) -> None:
-        self._smoothing, self._top = smoothing, top
-        self._priors = formulas.log_priors(model.documents)
-        self._floors = formulas.log_floors(model.tokens, smoothing.alpha, model.vocabulary)
+    def __init__(self, model: Model, settings: Settings) -> None:
+        self.model, self.settings = model, settings
+        self.floors = settings.floors(model.tokens, model.vocabulary)
+        self._priors = settings.priors(model.documents)
+        # Rennie's values take up to 30 bits of a sum's 63, which leaves fewer for the weights.
+        self.scale = SCALE / 32 if model.weighted else SCALE
 
-    def rank(self, ids: Ints, offsets: Ints, replies: Iterable[pa.Table]) -> Iterator[Ranking]:
-        """`ids` and `offsets` are as in Tokens. A reply is (slot: a word's id, label, count)."""
-        weights = _Weights(np.bincount(ids, minlength=1), len(self._priors))
-        for reply in gather(replies, _SPARSE_BYTES):
-            slots, labels, counts = (to_numpy(reply[name]) for name in ("slot", "label", "count"))
-            weights.add(slots, labels, formulas.word_weights(counts, self._smoothing.alpha))
+    def score(self, tokens: Tokens, replies: Iterable[pa.Table]) -> Iterator[Scored]:
+        """A reply is a row of the model, with `slot`, an id in `tokens`, in place of its word."""
+        words, totals = len(tokens.words), None
+        replies = gather(replies, _REPLY_BYTES)
+        if self.model.weighted or self.settings.variant == "complement":
+            replies = Spool(replies)
+            totals = WordTotals.of(replies, words, self.model)
+        weights = WordMatrix(tokens.ids, words, len(self.floors))
+        for reply in replies:
+            weights.put(
+                to_numpy(reply["slot"]), to_numpy(reply["label"]), self.weigh(reply, totals)
+            )
 
-        step = max(1, _SCORE_CELLS // len(self._priors))
-        for start in range(0, len(offsets) - 1, step):
-            bounds = offsets[start : start + step + 1]
-            words = _word_matrix(ids, bounds, len(weights.known))
-            lengths = np.diff(bounds) if self._smoothing.counts_unseen else words @ weights.known
-            scores = formulas.log_scores(weights.sums(words), lengths, self._priors, self._floors)
-            yield Ranking(slice(start, start + step), *formulas.best_labels(scores, self._top))
+        for documents, ids, offsets in tokens.runs(max(1, _SCORE_CELLS // len(self.floors))):
+            bags = weigh(ids, offsets, self.model.features.weighting, totals and totals.idf)
+            values, units = self.fit(bags)
+            matrix = as_matrix(bags._replace(values=values), words)
+            counted = np.ones(words, np.int64) if self.settings.counts_unseen else weights.known
+            scores = self.finish(weights.sums(matrix), matrix @ counted, units)
+            yield Scored(documents, scores, bags, weights)
 
+    def weigh(self, reply: pa.Table, totals: WordTotals | None) -> Ints:
+        of_word = totals.counts.take(to_numpy(reply["slot"])) if totals else 0
+        return self.settings.weights(to_numpy(reply["count"]), of_word, self.scale)
 
-class _Weights:
-    """A matrix of words by labels: dense for as many of the commonest words as fit, since that
-    multiplies far faster, and sparse and on disk for the rest.
-    """
+    def fit(self, bags: Bags) -> tuple[Ints, Floats]:
+        """Values whose sums with weights cannot overflow, and each document's value of 1."""
+        lengths = bags.offsets[1:] - bags.offsets[:-1]
+        if not self.model.weighted:
+            return bags.values, np.ones(len(lengths))
+        # The k values of a document of length 1 add up to the root of k at most.
+        known = np.bincount(bags.owners[bags.values > 0], minlength=len(lengths))
+        shrink = np.sqrt(known).astype(np.int64) + 1
+        return bags.values // np.repeat(shrink, lengths), self.model.unit / shrink
 
-    def __init__(self, uses: Ints, labels: int) -> None:
-        room = _WEIGHT_CELLS // labels
-        self.known = np.zeros(len(uses), np.int64)
-        self._shape = len(uses), labels
-        self._common = None if len(uses) <= room else np.argpartition(-uses, room)[:room]
-        self._dense = np.zeros((min(room, len(uses)), labels), np.int64)
-        self._sparse = Spool()
-        if self._common is not None:
-            self._dense_row = np.full(len(uses), -1, np.int32)
-            self._dense_row[self._common] = np.arange(room)
-
-    def add(self, slots: Ints, labels: Ints, weights: Ints) -> None:
-        self.known[slots] = 1
-        rows = slots
-        if self._common is not None:
-            rows = self._dense_row.take(slots)
-            rare = rows < 0
-            part = csr_array((weights[rare], (slots[rare], labels[rare])), self._shape)
-            arrays = {"data": part.data, "indices": part.indices, "indptr": part.indptr}
-            self._sparse.append(pa.table({name: _one_list(a) for name, a in arrays.items()}))
-            rows, labels, weights = rows[~rare], labels[~rare], weights[~rare]
-        self._dense.ravel()[rows * self._shape[1] + labels] = weights
-
-    def sums(self, words: csr_array) -> Ints:
-        sums: Ints = (words if self._common is None else words[:, self._common]) @ self._dense
-        for part in self._sparse:
-            arrays = tuple(to_numpy(column.chunk(0).values) for column in part.columns)
-            sums += (words @ csr_array(arrays, self._shape)).toarray()
-        return sums
-
-
-def _word_matrix(ids: Ints, bounds: Ints, words: int) -> csr_array:
-    """Documents by words. A repeated word is a repeated entry, which products add up."""
-    tokens = ids[bounds[0] : bounds[-1]]
-    parts = np.ones(len(tokens), np.int64), tokens, (bounds - bounds[0]).astype(np.int32)
-    return csr_array(parts, (len(bounds) - 1, words))
-
-
-def _one_list(values: Any) -> pa.ListArray:
-    return pa.ListArray.from_arrays([0, len(values)], values)
+    def finish(self, weight_sums: Ints, lengths: Ints, units: Floats) -> Floats:
+        sums = weight_sums / (units * self.scale)[:, None]
+        return log_scores(sums, lengths / units, self._priors, self.floors)

@@ -5,17 +5,20 @@ import pkgutil
 import sys
 
 from streamsort.command import reporting, start_lightly
+from streamsort.commands import COMMANDS
 
-# Each target is a function that reads sys.argv. Only the chosen one is imported.
-COMMANDS = {
-    "train": ("bayes.train:Train.run", "train a Naive Bayes model on labelled documents"),
-    "classify": ("bayes.classify:Classify.run", "give each document its most probable label"),
-    "evaluate": ("bayes.evaluate:Evaluate.run", "measure a model on labelled documents"),
-}
+
+class _NoPandas:
+    """Arrow would spend 0.3 s importing pandas, if it is there, only to check argument types."""
+
+    def find_spec(self, name: str, path: object, target: object = None) -> None:
+        if name == "pandas":
+            raise ModuleNotFoundError(name)
 
 
 def main() -> None:
     start_lightly()
+    sys.meta_path.insert(0, _NoPandas())
     with reporting():
         words = sys.argv[1:]
         length = 2 if " ".join(words[:2]) in COMMANDS else 1

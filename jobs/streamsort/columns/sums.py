@@ -16,12 +16,13 @@ _SPILL_PARTS = 16
 
 
 def add_up(
-    tables: Iterable[pa.Table], limit: int = FOLD_BYTES, _depth: int = 1
+    tables: Iterable[pa.Table], limit: int = FOLD_BYTES, whole_groups: bool = False, _depth: int = 1
 ) -> Iterator[pa.Table]:
     """One row for each key, grouped by the first column, in bounded memory.
 
     Tables are folded as they stream in. If the sums alone outgrow `limit`, they are divided
-    by hash on disk, and each part is added up in turn.
+    by hash on disk, and each part is added up in turn. With `whole_groups`, the rows that share
+    a first column always come in one table, so they must fit.
     """
     tables = iter(tables)
     held: list[pa.Table] = []
@@ -30,15 +31,23 @@ def add_up(
         if size > limit:
             held = [_add(held)]
             size = held[0].nbytes
-            if size > limit // 2 and len(held[0]) > _SPILL_PARTS:
-                column = _dividing_column(held[0])
+            too_large = size > limit // 2 and len(held[0]) > _SPILL_PARTS
+            column = _dividing_column(held[0]) if too_large else None
+            if column == 0 or (column and not whole_groups):
                 for part in _spill(chain([held.pop(), table], tables), _depth, column):
-                    yield from add_up(part, limit, _depth + 1)
+                    yield from add_up(part, limit, whole_groups, _depth + 1)
                 return
         held.append(table)
         size += table.nbytes
     if held:
         yield _add(held)
+
+
+def sum_by(groups: Ints, values: Ints, size: int) -> Ints:
+    """The sum of the values of each group. np.bincount would add them as floats."""
+    sums = np.zeros(size, np.int64)
+    np.add.at(sums, groups, values)
+    return sums
 
 
 def count_pairs(first: Ints, second: Ints, second_size: int) -> tuple[Ints, Ints, Ints]:

@@ -4,13 +4,19 @@ import argparse
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 
+import pyarrow as pa
+
 from streamsort.errors import StreamsortError
+from streamsort.formats.bad_rows import BadRow
 from streamsort.formats.layout.listing import listings
 from streamsort.formats.layout.parts import Part
 from streamsort.formats.layout.surveyor import Surveyor
+from streamsort.formats.options import default_options
 from streamsort.formats.readers.streams import blaming
 from streamsort.formats.shapes import Shape
 from streamsort.formats.splits import Input, Split
+
+_MAX_WHOLE_BYTES = 64 << 20
 
 
 def survey(
@@ -37,6 +43,23 @@ def survey(
             files += (file.path for file in listing.files.values())
             parts += surveyor.parts(listing)
     return _Surveyed(list(dict.fromkeys(files)), parts)
+
+
+def read_whole(path: str, shape: Shape, scratch: str) -> pa.Table:
+    """A small side file, such as a word list, read in the launcher."""
+    options = default_options(shape)
+    source = survey([path], shape, options, scratch)
+    if source.size > _MAX_WHOLE_BYTES:
+        raise StreamsortError(f"{path} is over {_MAX_WHOLE_BYTES >> 20} MiB, which is the limit")
+    splits = source.splits(_MAX_WHOLE_BYTES, remote=True)
+    tables = [table for split in splits for table in split.reader([split], _refuse)]
+    if not tables:
+        raise StreamsortError(f"{path} is empty")
+    return pa.concat_tables(tables)
+
+
+def _refuse(row: BadRow) -> None:
+    raise StreamsortError(row.describe())
 
 
 @dataclass(frozen=True)

@@ -7,7 +7,7 @@ import pickle
 import pkgutil
 import sys
 from argparse import Namespace
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 
@@ -60,6 +60,8 @@ class BlockJob(MRJob):
     OUTPUT: ClassVar[Kind] = Kind("rows")
     NEEDS_OUTPUT_DIR: ClassVar[bool] = False
 
+    SORT_VALUES: Any = None
+
     plan: Plan
     _notes: Notes
 
@@ -76,6 +78,10 @@ class BlockJob(MRJob):
         """Files and folders that tasks open by themselves, which the output may not replace."""
         return []
 
+    def block_bytes(self) -> int:
+        """About how much input the first mapper gets at a time."""
+        return 16 << 20
+
     def min_buckets(self) -> int:
         """For a job whose reducers hold a bucket whole."""
         return 1
@@ -83,6 +89,10 @@ class BlockJob(MRJob):
     def summarise(self, tallies: Tallies) -> dict[str, Any]:
         """Runs in the launcher at the end, and returns facts for the output's manifest."""
         return {}
+
+    def results(self, runner: "Launch") -> dict[str, Any]:
+        """What a finished job reports to Python besides its rows."""
+        return runner.manifest.facts
 
     def print_output(self, runner: "Launch") -> None:
         if self._should_cat_output():
@@ -109,6 +119,10 @@ class BlockJob(MRJob):
         """In the first mapper or a reducer: add to totals for `summarise`. Returns this task's."""
         self._notes.tallies[name].update(counts)
         return self._notes.tallies[name]
+
+    def keep_highest(self, name: str, scored: Iterable[tuple[str, int]], count: int) -> None:
+        """Like `tally`, but `summarise` gets only the `count` highest items, in order."""
+        self._notes.keep_highest(name, scored, count)
 
     # The rest fits blocks to mrjob.
 

@@ -10,7 +10,7 @@ Tags put records before requests, and a held block before its replies, so reques
 stream through. A job that uses this sets SORT_VALUES and puts no combiner on step 1.
 """
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from itertools import chain, groupby
 
 import pyarrow as pa
@@ -19,6 +19,8 @@ from streamsort.columns.lookup import Lookup
 from streamsort.columns.tables import partition
 from streamsort.errors import StreamsortError
 from streamsort.mapreduce.protocols import Key, Pairs, Tagged
+
+Fold = Callable[[Iterable[pa.Table]], Iterator[pa.Table]]
 
 _FIRST, _THEN = "0", "1"
 _BUCKET_BYTES = 16 << 20
@@ -41,8 +43,8 @@ def request(address: str, held: pa.Table, requests: pa.Table, buckets: int) -> P
         yield bucket, Tagged(_THEN + address, rows)
 
 
-def answer(key: Key, values: Iterator[Tagged]) -> Pairs:
-    """The reducer of step 1."""
+def answer(key: Key, values: Iterator[Tagged], fold: Fold = iter) -> Pairs:
+    """The reducer of step 1. `fold` may first add up a bucket's records."""
     if isinstance(key, str):  # A held block, on its way to step 2.
         for number, (_, table) in enumerate(_in_order(values)):
             yield key, Tagged(f"{_FIRST}{number:06}", table)
@@ -52,7 +54,7 @@ def answer(key: Key, values: Iterator[Tagged]) -> Pairs:
         for _ in requests:  # Still check that no record comes late.
             pass
         return
-    lookup = Lookup(records)
+    lookup = Lookup(fold(records))
     del records
     for tag, rows in requests:
         for replies in lookup.join(rows):

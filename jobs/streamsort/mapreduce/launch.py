@@ -8,6 +8,7 @@ import shutil
 import sys
 import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 from mrjob.runner import MRJobRunner
@@ -21,10 +22,9 @@ from streamsort.mapreduce.plan import Assignment, AssignmentProtocol, Plan, shar
 from streamsort.storage.manifest import Manifest
 from streamsort.storage.output import Output
 from streamsort.storage.paths import store_of
+from streamsort.storage.store import File
 
 log = logging.getLogger(__name__)
-
-BLOCK_BYTES = 16 << 20
 
 
 class Launch(MRJobRunner):
@@ -61,6 +61,15 @@ class Launch(MRJobRunner):
         self._create_dir_archives()
         self._run()
 
+    def _explain(self, plan: Plan, assignments: list[Assignment], output: str) -> Iterator[str]:
+        """What --dry-run prints."""
+        size = sum(split.size for assignment in assignments for split in assignment.splits)
+        yield f"Input: {size:,} bytes. Mappers: {len(assignments):,}. Buckets: {plan.buckets:,}."
+        for number, step in enumerate(self._job.steps(), 1):
+            methods = {kind: step._steps[kind] for kind in ("mapper", "combiner", "reducer")}
+            named = [f"{kind} {getattr(m, '__name__', m)}" for kind, m in methods.items() if m]
+            yield f"Step {number}: {', '.join(named)}"
+
     # The run.
 
     def run(self) -> None:
@@ -68,11 +77,16 @@ class Launch(MRJobRunner):
             raise ValueError("Job already ran!")
         options = self._job.options
         output = Output(self._output_dir or f"{self._scratch()}/output", options.overwrite)
-        output.check()
+        replacing = output.check()
         inputs, plan = self._prepare()
-        paths = [path for source in inputs.values() for path in source.paths]
-        output.check(paths + self._job.other_inputs())
+        if replacing:
+            paths = [path for source in inputs.values() for path in source.paths]
+            output.check(paths + self._job.other_inputs())
         assignments = self._assign(inputs)
+        if options.dry_run:
+            for line in self._explain(plan, assignments, output.draft):
+                self._job.stdout.write(f"{line}\n".encode())
+            sys.exit(0)  # As after --help: there is no output to go on to.
         try:
             try:
                 self._run_steps(plan, assignments, output.draft)
@@ -82,13 +96,15 @@ class Launch(MRJobRunner):
                 raise
             notes = self._check_notes(plan, len(assignments), next(iter(inputs)))
             facts = self._job.summarise(notes.tallies)
-            Manifest.describe(output.draft, self._job.OUTPUT, facts).write()
+            manifest = Manifest.describe(output.draft, self._job.OUTPUT, facts)
+            manifest.write()
             output.commit()
         except BaseException:
             output.discard()
             raise
         self._output_dir, self._ran_job = output.path, True
-        self.manifest = Manifest.describe(output.path, self._job.OUTPUT, facts)
+        parts = [File(output.path + p.removeprefix(output.draft), n) for p, n in manifest.parts]
+        self.manifest = replace(manifest, folder=output.path, parts=parts)
 
     def _prepare(self) -> tuple[dict[str, Input], Plan]:
         job = self._job
@@ -102,7 +118,7 @@ class Launch(MRJobRunner):
         buckets = self._setting(
             "streamsort.buckets", max(self._bucket_count(size), job.min_buckets())
         )
-        block_bytes = self._setting("streamsort.block.bytes", BLOCK_BYTES)
+        block_bytes = self._setting("streamsort.block.bytes", job.block_bytes())
         notes = f"{self._scratch()}/notes"
         job.plan = Plan(
             job.options,

@@ -8,6 +8,7 @@ import hashlib
 import pickle
 import posixpath
 from collections import Counter, defaultdict
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from streamsort.errors import StreamsortError
@@ -23,10 +24,17 @@ _EXAMPLES = 10
 class Notes:
     max_bad: int = 0
     tallies: Tallies = field(default_factory=lambda: defaultdict(Counter))
+    limits: dict[str, int] = field(default_factory=dict)  # For tallies that keep the highest.
     assignments: int = 0
     bad_count: int = 0
     bad_examples: list[BadRow] = field(default_factory=list)
     error: str | None = None
+
+    def keep_highest(self, name: str, scored: Iterable[tuple[str, int]], count: int) -> None:
+        ranked = sorted(
+            {*self.tallies[name].items(), *scored}, key=lambda item: (-item[1], item[0])
+        )
+        self.tallies[name], self.limits[name] = Counter(dict(ranked[:count])), count
 
     def skip(self, row: BadRow) -> None:
         self.bad_count += 1
@@ -60,7 +68,10 @@ class Notes:
         for data in store.read_each(files):
             note: Notes = pickle.loads(data)
             for name, counts in note.tallies.items():
-                total.tallies[name].update(counts)
+                if name in note.limits:
+                    total.keep_highest(name, counts.items(), note.limits[name])
+                else:
+                    total.tallies[name].update(counts)
             total.assignments += note.assignments
             total.bad_count += note.bad_count
             total.bad_examples = (total.bad_examples + note.bad_examples)[:_EXAMPLES]

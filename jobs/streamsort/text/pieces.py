@@ -1,6 +1,7 @@
 """The first, fast cut: texts to pieces at ASCII separators, with ASCII letters lower-cased."""
 
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
 import pyarrow as pa
@@ -47,6 +48,13 @@ def split_pieces(texts: pa.Array | pa.ChunkedArray, inside: ByteTest) -> Tokens:
             encoder.add(lower[1:], starts, ends)
             start = stop
     return encoder.finish(np.concatenate(offsets))
+
+
+@cache
+def blanking(inside: ByteTest) -> bytes:
+    """A table for `bytes.translate` that makes the same cut with spaces, for one short text."""
+    lower = _lower(np.arange(256, dtype=np.uint8))[1:-8]
+    return np.where(inside(lower), lower, np.uint8(ord(" "))).tobytes()
 
 
 def _lower(data: Bytes) -> Bytes:

@@ -27,7 +27,11 @@ _BATCH_BYTES = 1 << 18
 def fold(pieces: pa.Array) -> str:
     """The pieces lower-cased and in NFC, each followed by a line feed."""
     data, _ = bytes_of(pc.binary_join_element_wise(pieces, "", "\n"))
-    return unicodedata.normalize("NFC", str(data.data, "utf-8").lower())
+    return fold_text(str(data.data, "utf-8"))
+
+
+def fold_text(text: str) -> str:
+    return unicodedata.normalize("NFC", text.lower())
 
 
 def split_words(pieces: pa.Array) -> Tokens:

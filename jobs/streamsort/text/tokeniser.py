@@ -1,7 +1,9 @@
 """What a word is. Texts are cut on bytes; anything costly is done once for each distinct piece."""
 
 import re
+from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 import pyarrow as pa
@@ -10,8 +12,8 @@ import pyarrow.compute as pc
 from streamsort.columns.arrays import batches, offsets_of, to_numpy
 from streamsort.columns.strings import bytes_of
 from streamsort.errors import StreamsortError
-from streamsort.text.pieces import maybe_word, not_space, split_pieces
-from streamsort.text.scripts import fold, split_words
+from streamsort.text.pieces import blanking, maybe_word, not_space, split_pieces
+from streamsort.text.scripts import fold, fold_text, split_words
 from streamsort.text.tokens import Tokens
 
 
@@ -44,15 +46,35 @@ class Tokeniser:
             return pieces
         return pieces.rewrite(foreign, split_words(pieces.words.take(foreign)))
 
+    def words(self, text: str) -> list[str]:
+        """The words of one text, without the fixed costs of a block."""
+        inside = maybe_word if self.pattern is None else not_space
+        cut = text.encode(errors="replace").translate(blanking(inside)).decode()
+        if self.pattern is not None:
+            return _matches(re.compile(self.pattern), fold_text(cut))
+        if cut.isascii():
+            return cut.split()
+        return [word for piece in cut.split(" ") for word in _words_of(piece)]
+
+
+def _words_of(piece: str) -> Sequence[str]:
+    return piece.split() if piece.isascii() else _split_piece(piece)
+
+
+@lru_cache(1 << 16)
+def _split_piece(piece: str) -> Sequence[str]:
+    return split_words(pa.array([piece])).to_lists()[0]
+
+
+def _matches(pattern: re.Pattern[str], text: str) -> list[str]:
+    return [word for part in text.split() for word in pattern.findall(part) if word]
+
 
 def _match(pattern: re.Pattern[str], pieces: pa.Array) -> Tokens:
     """Each piece as a document of the pattern's non-empty matches."""
     found = [
         pa.array(
-            [
-                [word for part in piece.split() for word in pattern.findall(part) if word]
-                for piece in fold(pieces[batch]).split("\n")[:-1]
-            ],
+            [_matches(pattern, piece) for piece in fold(pieces[batch]).split("\n")[:-1]],
             pa.list_(pa.string()),
         )
         for batch in batches(bytes_of(pieces)[1], 1 << 20)

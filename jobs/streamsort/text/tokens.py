@@ -1,11 +1,12 @@
 """Tokenised documents, and the two ways to make them: from byte spans, and from other tokens."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.arrays import Bytes, Ints, lists, offsets_of, to_numpy
+from streamsort.columns.arrays import Bools, Bytes, Ints, lists, offsets_of, to_numpy
 from streamsort.columns.strings import FIRST_BYTES, cut, load, spans
 
 # A span of up to eight bytes is its own key; a longer one gets the key 0.
@@ -29,6 +30,19 @@ class Tokens:
         if len(documents) and np.all(np.diff(documents) == 1):
             return self.ids[self.offsets[documents[0]] : self.offsets[documents[-1] + 1]]
         return to_numpy(lists(self.offsets, self.ids).take(documents).flatten())
+
+    def runs(self, size: int) -> Iterator[tuple[slice, Ints, Ints]]:
+        """Each run of `size` documents, with its own ids and offsets."""
+        for start in range(0, len(self.offsets) - 1, size):
+            bounds = self.offsets[start : start + size + 1]
+            yield slice(start, start + size), self.ids[bounds[0] : bounds[-1]], bounds - bounds[0]
+
+    def without(self, dropped: Bools) -> "Tokens":
+        """`dropped` has an item for each word."""
+        gone = dropped.take(self.ids)
+        ids = (np.cumsum(~dropped, dtype=np.int32) - 1).take(self.ids[~gone])
+        offsets = self.offsets - np.flatnonzero(gone).searchsorted(self.offsets)
+        return Tokens(self.words.filter(~dropped), ids, offsets)
 
     def to_lists(self) -> list[list[str]]:
         documents: list[list[str]] = lists(self.offsets, self.words.take(self.ids)).to_pylist()

@@ -1,0 +1,34 @@
+"""The words that decided a prediction."""
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsort.bayes.formulas import rivals
+from streamsort.bayes.scoring import Scored, Scorer
+from streamsort.columns.arrays import Ints, lists, to_numpy
+
+
+def explain(scorer: Scorer, scored: Scored, words: pa.Array, labels: Ints, count: int) -> pa.Array:
+    """For each document, `word +1.23, ...`: the words that add most to the log odds of its
+    given label against the best other one.
+    """
+    bags = scored.bags if scorer.model.weighted else scored.bags.merged()
+    owners = bags.owners
+    ours, theirs = labels.take(owners), rivals(scored.scores, labels).take(owners)
+    weights = scored.weights.cells(bags.ids, ours) - scored.weights.cells(bags.ids, theirs)
+    odds = weights / scorer.scale + (scorer.floors.take(ours) - scorer.floors.take(theirs))
+    odds *= bags.values / scorer.model.unit
+    if not scorer.settings.counts_unseen:
+        odds *= scored.weights.known.take(bags.ids)
+
+    hundredths = np.rint(odds * 100).astype(np.int64)
+    reasons = pa.table({"owner": owners, "odds": hundredths, "word": words.take(bags.ids)})
+    order = [("owner", "ascending"), ("odds", "descending"), ("word", "ascending")]
+    reasons = reasons.filter(hundredths > 0).sort_by(order).combine_chunks()
+    owners = to_numpy(reasons["owner"])
+    reasons = reasons.filter(np.arange(len(owners)) - owners.searchsorted(owners) < count)
+    whole, part = (pa.array(n).cast(pa.string()) for n in divmod(to_numpy(reasons["odds"]), 100))
+    pieces = reasons["word"].combine_chunks(), " +", whole, ".", pc.utf8_lpad(part, 2, "0")
+    offsets = to_numpy(reasons["owner"]).searchsorted(np.arange(len(labels) + 1))
+    return pc.binary_join(lists(offsets, pc.binary_join_element_wise(*pieces, "")), ", ")

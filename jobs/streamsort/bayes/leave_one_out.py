@@ -1,0 +1,104 @@
+"""Scores for training documents as if each had been left out, by subtracting its own counts."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from streamsort.bayes.counting import Labelling
+from streamsort.bayes.formulas import Settings, log_scores
+from streamsort.bayes.model import Model
+from streamsort.bayes.scoring import Scorer, WordTotals
+from streamsort.bayes.weighting import Bags, weigh
+from streamsort.bayes.word_matrix import WordMatrix, as_matrix
+from streamsort.columns.arrays import Bools, Floats, Ints, to_numpy
+from streamsort.columns.spool import Spool
+from streamsort.columns.sums import sum_by
+from streamsort.errors import StreamsortError
+from streamsort.text.tokens import Tokens
+
+_SCORE_CELLS = 1 << 18
+# Counts are expanded to words by labels, in pieces that stay in the CPU's cache if labels are few.
+_COUNT_CELLS, _MIN_WORDS = 1 << 16, 200
+
+
+def right_when_left_out(
+    model: Model,
+    candidates: Sequence[Settings],
+    labels: pa.ChunkedArray,
+    tokens: Tokens,
+    replies: Iterable[pa.Table],
+) -> Ints:
+    """For each candidate, how many of the documents it gets right."""
+    replies = Spool(replies)
+    totals = WordTotals.of(replies, len(tokens.words), model)
+    counts = WordMatrix(tokens.ids, len(tokens.words), len(model.labels))
+    for reply in replies:
+        counts.put(*(to_numpy(reply[name]) for name in ("slot", "label", "count")))
+
+    right = np.zeros(len(candidates), np.int64)
+    for documents, ids, offsets in tokens.runs(max(1, _SCORE_CELLS // len(model.labels))):
+        own = _own_labels(labels[documents], model)
+        bags = weigh(ids, offsets, model.features.weighting, totals.idf)
+        bags = bags if model.weighted else bags.merged()
+        bags = bags._replace(values=bags.values * counts.known.take(bags.ids))
+        for number, scores in enumerate(
+            _score(model, candidates, bags, own, counts, totals.counts)
+        ):
+            right[number] += own[np.arange(len(own)), scores.argmax(axis=1)].sum()
+    return right
+
+
+def _score(
+    model: Model,
+    candidates: Sequence[Settings],
+    bags: Bags,
+    own: Bools,
+    counts: WordMatrix,
+    totals: Ints,
+) -> Iterator[Floats]:
+    """With Rennie's weighting, the other documents keep the weights that they were trained with."""
+    scorer, owners = Scorer(model, candidates[0]), bags.owners
+    values, units = scorer.fit(bags)
+    totals = totals.take(bags.ids) - bags.values * own.sum(axis=1).take(owners)
+    still_known = totals > 0
+
+    sums = np.zeros((len(candidates), *own.shape), np.int64)
+    step = max(_MIN_WORDS, _COUNT_CELLS // own.shape[1])
+    for start in range(0, len(owners), step):
+        at = slice(start, start + step)
+        rest = counts.rows(bags.ids[at]) - bags.values[at, None] * own[owners[at]]
+        if rest.min() < -(model.unit // 10**6):  # Weights may differ in their last digit.
+            raise _not_trained_on("a word more often than the model has it")
+        rest, first, last = rest.clip(0).astype(float), owners[start], owners[at][-1] + 1
+        offsets = bags.offsets[first : last + 1].clip(start, start + len(rest)) - start
+        adder = as_matrix(Bags(np.arange(len(rest)), offsets, values[at]), len(rest))
+        rest_totals = rest.sum(axis=1, keepdims=True)
+        for number, settings in enumerate(candidates):
+            sums[number, first:last] += adder @ settings.weights(rest, rest_totals, scorer.scale)
+
+    lengths = sum_by(owners, values * still_known, len(own)) / units
+    lost_words = np.bincount(owners[(bags.values > 0) & ~still_known], minlength=len(own))
+    vocabulary = np.maximum(model.vocabulary - lost_words, 1)[:, None]
+    tokens = (model.tokens - sum_by(owners, bags.values, len(own))[:, None] * own).clip(0)
+    for settings, weight_sums in zip(candidates, sums, strict=True):
+        priors, floors = settings.priors(model.documents - own), settings.floors(tokens, vocabulary)
+        yield log_scores(weight_sums / (units * scorer.scale)[:, None], lengths, priors, floors)
+
+
+def _own_labels(label_lists: pa.ChunkedArray, model: Model) -> Bools:
+    """Documents by labels."""
+    owners, labels, names = Labelling.of(label_lists)
+    numbers = pc.index_in(names, model.labels)
+    if numbers.null_count:
+        raise _not_trained_on(f"the label {names.filter(numbers.is_null())[0].as_py()!r}")
+    own = np.zeros((len(label_lists), len(model.labels)), bool)
+    own[owners, to_numpy(numbers)[labels]] = True
+    return own
+
+
+def _not_trained_on(what: str) -> StreamsortError:
+    return StreamsortError(
+        f"tune needs documents that the model was trained on, but one has {what}"
+    )

@@ -1,0 +1,71 @@
+"""Adding models, which equals training on all their documents.
+
+mapper   a block of (word, label, count) -> bucket of words: the same rows
+reducer  adds them and writes the rows
+"""
+
+from collections import Counter
+from dataclasses import fields
+from typing import Any
+
+import pyarrow as pa
+from mrjob.step import MRStep
+
+from streamsort.bayes.model import COUNTS, Model
+from streamsort.bayes.writing import ModelJob
+from streamsort.columns.tables import concat
+from streamsort.errors import StreamsortError
+from streamsort.formats.rows import Rows
+from streamsort.formats.splits import Input
+from streamsort.mapreduce.notes import Tallies
+from streamsort.mapreduce.plan import Origin
+from streamsort.mapreduce.protocols import Pairs
+
+
+class Merge(ModelJob):
+    """Add models up. The result equals a model trained on all their documents.
+
+    Reads:   models trained with the same settings, without --min-count or Rennie's weighting
+    Writes:  a model
+    Example: streamsort merge monday tuesday -o both
+    """
+
+    USAGE = "MODEL... -o MODEL"
+    SHAPE = None
+
+    def prepare(self, scratch: str) -> dict[str, Input]:
+        models = [(path, Model.open(path)) for path in self.options.args]
+        self.documents: Counter[str] = Counter()
+        for path, model in models:
+            check_addable(path, model, *models[0])
+            sizes = zip(model.labels.to_pylist(), model.documents.tolist(), strict=True)
+            self.documents.update(dict(sizes))
+        self.features = models[0][1].features
+        return {"counts": Rows([p for _, model in models for p in model.counts.parts], COUNTS)}
+
+    def steps(self) -> list[MRStep]:
+        return [MRStep(mapper=self.sort_counts, reducer=self.write_counts)]
+
+    def sort_counts(self, origin: Origin, block: pa.Table) -> Pairs:
+        return self.by_bucket(concat([block]))
+
+    def summarise(self, tallies: Tallies) -> dict[str, Any]:
+        tallies["documents"] = self.documents
+        return super().summarise(tallies)
+
+
+def check_addable(path: str, model: Model, first_path: str, first: Model) -> None:
+    if model.features.min_count > 1:
+        raise StreamsortError(f"{path} was pruned with --min-count, so it lacks counts to add")
+    if model.weighted:
+        raise StreamsortError(
+            f"{path} has Rennie's weighting, which depends on the whole corpus: train on all of it"
+        )
+    for field in fields(model.features):
+        if getattr(model.features, field.name) != getattr(first.features, field.name):
+            setting = field.name.replace("_", " ")
+            raise StreamsortError(f"{first_path} and {path} differ in their {setting}")
+
+
+if __name__ == "__main__":
+    Merge.run()

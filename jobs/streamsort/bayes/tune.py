@@ -1,0 +1,121 @@
+"""Choosing the variant and alpha by leave-one-out. strategies.py has the steps.
+
+a sample of a block, and the model's rows for its words -> how many each candidate gets right
+"""
+
+import logging
+import math
+from collections.abc import Iterable, Mapping
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+import pyarrow as pa
+
+from streamsort.bayes.leave_one_out import right_when_left_out
+from streamsort.bayes.settings import DEFAULT_ALPHA, choose_settings
+from streamsort.bayes.strategies import ScoringJob
+from streamsort.columns.arrays import whole
+from streamsort.columns.strings import hashes
+from streamsort.errors import StreamsortError
+from streamsort.formats.shapes import TRAINING
+from streamsort.formats.splits import Input
+from streamsort.mapreduce.job import DOCUMENTS
+from streamsort.mapreduce.notes import Tallies
+from streamsort.mapreduce.options import at_least
+from streamsort.mapreduce.protocols import Pairs
+from streamsort.text.tokens import Tokens
+
+if TYPE_CHECKING:
+    from streamsort.mapreduce.launch import Launch
+
+log = logging.getLogger(__name__)
+
+Candidate = tuple[str, float]
+ALPHAS = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0]
+CANDIDATES = [(variant, alpha) for variant in DEFAULT_ALPHA for alpha in ALPHAS]
+# The work grows with bytes of sample times labels.
+_WORK, _MIN_SAMPLE, _MAX_SAMPLE = 5e8, 200, 20_000
+
+
+class Tune(ScoringJob):
+    """Pick a model's variant and alpha from its own training documents, with no retraining.
+
+    Reads:   id, label, text: documents that the model was trained on
+    Prints:  variant, alpha, leave-one-out accuracy; the best become the model's defaults
+    Example: streamsort tune reviews.tsv --model model
+    """
+
+    USAGE = "DOCS... --model MODEL"
+    SHAPE = TRAINING
+
+    def configure_args(self) -> None:
+        super().configure_args()
+        self.add_option(
+            "--sample",
+            type=at_least(1),
+            metavar="N",
+            help="try about N documents (default: 20,000, or fewer if long or with many labels)",
+        )
+
+    def prepare(self, scratch: str) -> dict[str, Input]:
+        inputs = super().prepare(scratch)
+        model, size = self.model, inputs[DOCUMENTS].size
+        documents = int(model.documents.sum())
+        if documents < 2:
+            raise StreamsortError("tune needs a model of two documents or more")
+        affordable = _WORK * documents / (max(size, 1) * len(model.labels) * model.features.ngrams)
+        wanted = self.options.sample or np.clip(affordable, _MIN_SAMPLE, _MAX_SAMPLE)
+        self.share = float(wanted / documents)
+        self.candidates = [choose_settings(model, *candidate) for candidate in CANDIDATES]
+        return inputs
+
+    def read(self, block: pa.Table) -> tuple[pa.Table, Tokens]:
+        """A hash of the text decides, so the sample is the same however the input is split."""
+        if self.share < 1:
+            block = block.filter(hashes(whole(block["text"])) / 2.0**64 < self.share)
+        return super().read(block)
+
+    def score(self, block: pa.Table, tokens: Tokens, replies: Iterable[pa.Table]) -> Pairs:
+        right = right_when_left_out(self.model, self.candidates, block["labels"], tokens, replies)
+        self.tally("right", dict(zip(map(str, CANDIDATES), right.tolist(), strict=True)))
+        self.tally("sample", {DOCUMENTS: len(block)})
+        return iter(())
+
+    def summarise(self, tallies: Tallies) -> dict[str, Any]:
+        sample = tallies["sample"][DOCUMENTS]
+        if not sample:
+            raise StreamsortError("the sample holds no documents: give a larger --sample")
+        accuracy = {pair: tallies["right"][str(pair)] / sample for pair in CANDIDATES}
+        tuned = pick(accuracy, sample)
+        self.model.store_tuned(tuned)
+        variant = tuned["variant"]
+        chosen = f"--variant {variant} --alpha {tuned['alpha'][variant]:g}"
+        log.info(f"Tried {sample:,} documents. The model now defaults to {chosen}.")
+        tried = [[*candidate, round(share, 6)] for candidate, share in accuracy.items()]
+        return {"sample": sample, "tried": tried, **tuned}
+
+    def print_output(self, runner: "Launch") -> None:
+        for variant, alpha, accuracy in runner.manifest.facts["tried"]:
+            self.stdout.write(f"{variant}\t{alpha:g}\t{accuracy}\n".encode())
+
+
+def pick(accuracy: Mapping[Candidate, float], sample: int) -> dict[str, Any]:
+    """Each variant's best alpha, then the better variant. Of those that are within a standard
+    error of the best, the one nearest the default wins: the rest of their lead may be chance.
+    """
+
+    def near_best(candidates: list[Candidate]) -> list[Candidate]:
+        best = max(accuracy[candidate] for candidate in candidates)
+        error = math.sqrt(best * (1 - best) / sample)
+        return [candidate for candidate in candidates if accuracy[candidate] >= best - error]
+
+    def distance(candidate: Candidate) -> tuple[float, float]:
+        steps = ALPHAS.index(candidate[1]) - ALPHAS.index(DEFAULT_ALPHA[candidate[0]])
+        return abs(steps), -accuracy[candidate]
+
+    winners = [min(near_best([(v, a) for a in ALPHAS]), key=distance) for v in DEFAULT_ALPHA]
+    return {"variant": near_best(winners)[0][0], "alpha": dict(winners)}
+
+
+if __name__ == "__main__":
+    Tune.run()

@@ -1,0 +1,22 @@
+"""The commands: where each is, and what it is for."""
+
+# Each target is a function that reads sys.argv. Only the chosen one is imported.
+COMMANDS = {
+    "train": ("bayes.train:Train.run", "train a Naive Bayes model on labelled documents"),
+    "classify": ("bayes.classify:Classify.run", "give each document its most probable label"),
+    "evaluate": ("bayes.evaluate:Evaluate.run", "measure a model on labelled documents"),
+    "tune": ("bayes.tune:Tune.run", "pick a model's variant and alpha"),
+    "merge": ("bayes.merge:Merge.run", "add models up"),
+    "inspect": ("cli.inspect:main", "show a model's settings and most telling words"),
+    "index": ("index.build:Index.run", "build an inverted index"),
+    "search": ("cli.search:main", "rank an index's documents for a query"),
+    "inlinks": ("links.inlinks:InLinks.run", "list the pages that link to each page"),
+    "link-features": ("links.features:LinkFeatures.run", "add each page's links to its text"),
+    "contexts": ("contexts.count:Contexts.run", "count the words around each word"),
+    "similar": ("contexts.similar:Similar.run", "find words that are used alike"),
+    "cluster": ("contexts.cluster:Cluster.run", "group similar words"),
+    "places": ("places.filter:Places.run", "find the names that mean one place"),
+    "names train": ("names.train:TrainNames.run", "learn classes of names from lists of examples"),
+    "names tag": ("names.tag:TagNames.run", "find names and give each its class"),
+    "names inspect": ("cli.names:main", "show the strongest evidence in a model of names"),
+}

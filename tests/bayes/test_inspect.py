@@ -1,0 +1,33 @@
+import math
+from collections import Counter
+
+from streamsort.bayes.model import Model
+from streamsort.bayes.telling import telling_words
+from streamsort.formats import rows as stored
+from tests.support import cli, random_documents, run, shell, write_rows
+
+
+def test_telling_words_follow_their_formula_across_chunks(tmp_path, monkeypatch):
+    documents = random_documents(0)
+    run("train", write_rows(tmp_path / "d.tsv", documents), "-o", tmp_path / "m")
+    counts = Counter((word, label) for _, label, text in documents for word in text.split())
+    words, labels = (Counter(column) for column in zip(*counts.elements(), strict=True))
+
+    def score(word, label):
+        own, other = counts[word, label], words[word] - counts[word, label]
+        rest = labels.total() - labels[label]
+        odds = (own + 1) / (labels[label] + len(words)) / ((other + 1) / (rest + len(words)))
+        return math.log(odds) * math.log1p(own)
+
+    expected = [sorted(words, key=lambda w: (-score(w, name), w))[:3] for name in sorted(labels)]
+    monkeypatch.setattr(stored, "_CHUNK_BYTES", 100)
+    assert telling_words(Model.open(str(tmp_path / "m")), 3) == expected
+
+
+def test_the_command(tmp_path):
+    documents = [("1", "a", "New York new"), ("2", "b", "new day")]
+    run("train", write_rows(tmp_path / "d.tsv", documents), "-o", tmp_path / "m", "--ngrams", 2)
+    assert "Words          6\n" in cli("inspect", tmp_path / "m")
+    counts = cli("inspect", tmp_path / "m", "--word", "New", "--word", "New-York")
+    assert counts == "new\ta\t2\nnew\tb\t1\nnew york\ta\t1\n"
+    assert "does not have old" in shell("inspect", tmp_path / "m", "--word", "old").stderr

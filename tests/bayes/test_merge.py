@@ -1,0 +1,37 @@
+import pytest
+
+from streamsort.bayes.model import Model
+from streamsort.errors import StreamsortError
+from tests.support import random_documents, run, sizes, stored_rows, write_rows
+
+
+def trained(folder, name, documents, *options):
+    run("train", write_rows(folder / f"{name}.tsv", documents), "-o", folder / name, *options)
+    return folder / name
+
+
+@pytest.mark.parametrize("options", [[], ["--binary", "--ngrams", 2]])
+def test_merging_equals_training_on_the_union(options, tmp_path):
+    days = [random_documents(seed, labels=2 + seed) for seed in range(3)]
+    models = [trained(tmp_path, f"day{n}", day, *options) for n, day in enumerate(days)]
+    union = trained(tmp_path, "union", [document for day in days for document in day], *options)
+    run("merge", *models, "-o", tmp_path / "merged", *sizes(block=2000, buckets=3))
+    assert stored_rows(tmp_path / "merged") == stored_rows(union)
+    facts = [Model.open(str(model)).manifest.facts for model in (tmp_path / "merged", union)]
+    assert facts[0] == facts[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        (["--ngrams", 2], "differ in their ngrams"),
+        (["--token-pattern", r"\S+"], "differ in their tokeniser"),
+        (["--min-count", 2], "pruned"),
+        (["--weighting", "rennie"], "whole corpus"),
+    ],
+)
+def test_models_that_do_not_add_up_are_refused(options, message, tmp_path):
+    documents = random_documents(0)
+    models = trained(tmp_path, "a", documents), trained(tmp_path, "b", documents, *options)
+    with pytest.raises(StreamsortError, match=message):
+        run("merge", *models, "-o", tmp_path / "merged")
