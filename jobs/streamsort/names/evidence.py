@@ -21,16 +21,7 @@ from streamsort.names.sources import CONTEXT, NAME
 Scores = dict[str, Ints]
 
 # Each feature starts with so many occurrences, shared among the classes as its source's are.
-PSEUDO_COUNTS = {
-    "left": 2,
-    "right": 2,
-    "window": 10,
-    "trigram": 2,
-    "class": 10,
-    "spelling": 2,
-    "word": 0.3,
-    "part": 0.3,
-}
+_PSEUDO_COUNTS = {"window": 3, "class": 3, "word": 0.3, "part": 0.3, "known": 0.3}  # Otherwise 1.
 
 
 @dataclass(frozen=True)
@@ -76,6 +67,13 @@ def count_features(features: Features, labels: Ints, classes: int) -> pa.Table:
     return pa.table({"feature": coded(np.arange(len(spelt)), spelt), **class_columns(grid[seen])})
 
 
+def keyed_by(column: str, table: pa.Table) -> pa.Table:
+    """With a column of strings as the key."""
+    return table.drop_columns(column).add_column(
+        0, column, whole(table[column]).dictionary_encode()
+    )
+
+
 def class_columns(grid: Ints, prefix: str = "") -> dict[str, Ints]:
     return {f"{prefix}{label}": column for label, column in enumerate(grid.T)}
 
@@ -90,7 +88,7 @@ def log_ratios(counts: Ints, totals: Ints, source: str) -> Ints:
     Equal additions to all counts would make a rare feature point to the smaller class.
     """
     shares = (totals + 1) / (totals + 1).sum()
-    return word_weights(counts, PSEUDO_COUNTS[source] * shares)  # type: ignore[arg-type]
+    return word_weights(counts, _PSEUDO_COUNTS.get(source, 1) * shares)  # type: ignore[arg-type]
 
 
 class Replies:

@@ -9,7 +9,7 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.arrays import Ints, ranges, run_starts, sort_order, to_numpy, whole
+from streamsort.columns.arrays import Bools, Ints, ranges, run_starts, sort_order, to_numpy, whole
 from streamsort.columns.strings import hashes
 from streamsort.columns.tables import concat, gather
 from streamsort.names.finding import NAME_LIKE, Runs, levels_of
@@ -67,7 +67,7 @@ def keyed_by_last_word(names: pa.Array) -> pa.DictionaryArray:
 
 
 def choose(tables: Iterable[pa.Table], limit: int) -> pa.Table | None:
-    """The excerpts of lowest rank for each name and last word. Copies of a text count once."""
+    """The first excerpts of each name and last word, by rank. Copies of a text count once."""
     chosen = None
     for table in gather(tables, _CHOOSE_BYTES):
         table = concat([table] if chosen is None else [chosen, table])
@@ -78,6 +78,13 @@ def choose(tables: Iterable[pa.Table], limit: int) -> pa.Table | None:
         names = whole(chosen["name"]).dictionary_decode().dictionary_encode()
         chosen = chosen.set_column(1, "name", names)
     return chosen
+
+
+def among_first(chosen: pa.Table, limit: int) -> Bools:
+    """Which of the chosen excerpts a lower limit for each name would have chosen."""
+    first = np.zeros(len(chosen), bool)
+    first[_first_of_each(to_numpy(whole(chosen["name"]).indices), limit)] = True
+    return first
 
 
 def _first_of_each(keys: Ints, limit: int) -> Ints:

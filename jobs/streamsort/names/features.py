@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamsort.columns.arrays import Ints, offsets_of, to_numpy
+from streamsort.columns.arrays import Ints, lists, offsets_of, to_numpy
 from streamsort.contexts.windows import OUTSIDE, offsets_within
-from streamsort.names.mentions import WIDTH, Mentions, last_words
+from streamsort.names.mentions import WIDTH, Mentions, last_words, words_of
 from streamsort.names.passage import SENTENCE_END, places_in
 from streamsort.text.tokens import Tokens
 
@@ -55,9 +55,8 @@ def context_features(
     return features
 
 
-def name_features(words: Tokens, sources: Collection[str]) -> Features:
-    """Given the words of each name."""
-    features = {}
+def name_features(names: pa.Array, sources: Collection[str]) -> Features:
+    features, words = {}, words_of(names)
     last = last_words(words)
     lasts = np.where(words.lengths > 0, to_numpy(last.indices), -1)
     if "spelling" in sources:
@@ -83,6 +82,13 @@ def name_features(words: Tokens, sources: Collection[str]) -> Features:
         features["part"] = _side_by_side(
             _spell(words.words, np.where(several, firsts, -1), "..."),
             _spell(words.words, "...", np.where(several, lasts, -1)),
+        )
+    if "known" in sources:
+        wholes = pc.binary_join(
+            lists(words.offsets, words.words.take(words.ids)), " "
+        ).dictionary_encode()
+        features["known"] = Tokens(
+            wholes.dictionary, to_numpy(wholes.indices), np.arange(len(names) + 1)
         )
     return features
 

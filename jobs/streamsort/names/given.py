@@ -11,6 +11,7 @@ from streamsort.columns.lookup import Lookup
 from streamsort.columns.tables import concat
 from streamsort.errors import StreamsortError
 from streamsort.formats.shapes import ID, Column, Shape
+from streamsort.names.evidence import keyed_by
 from streamsort.names.mentions import Mentions
 from streamsort.names.passage import Passage, passages
 
@@ -29,10 +30,6 @@ MENTIONS = Shape(
 )
 
 
-def keyed_by_id(block: pa.Table) -> pa.Table:
-    return block.drop_columns("id").add_column(0, "id", whole(block["id"]).dictionary_encode())
-
-
 def match(
     given: list[pa.Table], documents: Iterable[pa.Table]
 ) -> Iterator[tuple[pa.Table, Mentions]]:
@@ -46,7 +43,7 @@ def match(
         block = block.set_column(0, "id", block["id"].cast(pa.string()))
         block = block.filter(pc.is_in(block["id"], whole(places["id"]).dictionary))
         for rows, passage in passages(block):
-            probes = keyed_by_id(pa.table({"id": rows["id"], "row": np.arange(len(rows))}))
+            probes = keyed_by("id", pa.table({"id": rows["id"], "row": np.arange(len(rows))}))
             found = pa.concat_tables(lookup.join(probes))
             np.add.at(times_found, to_numpy(found["number"]), 1)
             yield rows, _locate(found, passage, rows["id"])

@@ -33,7 +33,7 @@ def strongest(model: NameModel, sources: Sequence[str], top: int) -> list[Findin
         (source, label): [] for source in sources if source in totals for label in range(classes)
     }
     for rows in model.counts:
-        features, counts = whole(rows["feature"]).dictionary_decode(), grid_in(rows, classes)
+        features, counts = whole(rows["feature"]), grid_in(rows, classes)
         for source, total in totals.items():
             own = to_numpy(pc.starts_with(features, f"{source}:"))
             for finding in _leaders(source, features.filter(own), counts[own], total, top):

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamsort.errors import StreamsortError
-from streamsort.formats.rows import KEY, Rows
+from streamsort.formats.rows import Rows
 from streamsort.names.features import WordClasses
 from streamsort.names.finding import COMMON, ORDINARY, Finder
 from streamsort.names.phrases import Phrases
@@ -21,7 +21,9 @@ SEED_COUNTS = ("listed", "in two classes", "ordinary", "contradicted", "seen", "
 
 def counts_schema(classes: int) -> pa.Schema:
     """A row for each feature: how often it was seen with each class."""
-    return pa.schema({"feature": KEY} | {str(label): pa.int64() for label in range(classes)})
+    return pa.schema(
+        {"feature": pa.string()} | {str(label): pa.int64() for label in range(classes)}
+    )
 
 
 @dataclass(frozen=True)

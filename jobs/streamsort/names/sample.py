@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.arrays import Ints, run_starts, to_numpy, whole
+from streamsort.columns.arrays import Floats, run_starts, to_numpy, whole
 from streamsort.columns.strings import hashes
 from streamsort.names import weights
 from streamsort.names.combining import discourse_scores
@@ -18,8 +18,8 @@ from streamsort.names.sources import CONTEXT
 _SIZE = 60_000
 
 
-def draw(held: pa.Table, scores: Scores, totals: Ints, address: str) -> pa.Table:
-    """Seed mentions with their context scores, given each class's mentions in other folds.
+def draw(held: pa.Table, scores: Scores, totals: Floats, address: str) -> pa.Table:
+    """Seed mentions with their context scores, given roughly each class's mentions in other folds.
 
     Mentions with one last word are drawn together, since they are each other's discourse.
     """
@@ -28,7 +28,7 @@ def draw(held: pa.Table, scores: Scores, totals: Ints, address: str) -> pa.Table
     share = _SIZE / len(totals) ** 2 / np.maximum(totals, 1)
     # With a class that only this fold has, the scores say nothing about the sources.
     drawn = (labels != UNLISTED) & (lots < share[labels] * 2**32) & totals.all()
-    columns = {name: held[name] for name in ("name", "label", "document", "rank")}
+    columns = {name: held[name] for name in ("name", "label", "trusted", "document", "rank")}
     columns["block"] = hashes(pa.array([address])).repeat(len(held))
     for source, grid in scores.items():
         columns |= class_columns(grid, f"{source} ")
@@ -56,7 +56,8 @@ def fit(
 
     labels = to_numpy(held["label"])
     counted = weights.importance(to_numpy(whole(held["name"]).dictionary_encode().indices), labels)
-    fitted = weights.fit(scores, labels, counted)
+    # A name that the text has overruled is still tested, but would teach to distrust the text.
+    fitted = weights.fit(scores, labels, counted * to_numpy(held["trusted"]))
     trials = {source: {source: 1.0} for source in sources} | {"all": fitted}
     return fitted, {k: weights.accuracy(scores, w, labels, counted) for k, w in trials.items()}
 

@@ -27,9 +27,9 @@ from streamsort.mapreduce.plan import Origin
 from streamsort.mapreduce.protocols import Key, Pairs, Tagged
 from streamsort.names import explaining, given
 from streamsort.names.combining import combine, discourse_scores
-from streamsort.names.evidence import Evidence, Replies, class_columns, grid_in
+from streamsort.names.evidence import Evidence, Replies, class_columns, grid_in, keyed_by
 from streamsort.names.features import context_features, name_features, of_mentions
-from streamsort.names.mentions import Mentions, words_of
+from streamsort.names.mentions import Mentions
 from streamsort.names.model import NameModel
 from streamsort.names.passage import passages
 from streamsort.names.priors import converge, log_priors, number_names
@@ -85,6 +85,9 @@ class TagNames(BlockJob):
         self.sizes = {role: source.size for role, source in inputs.items()}
         return inputs
 
+    def other_inputs(self) -> list[str]:
+        return self.model.counts.paths
+
     def min_buckets(self) -> int:
         """A reducer holds its bucket's records, its given mentions, or its distinct names."""
         sizes = self.sizes | {DOCUMENTS: self.sizes[DOCUMENTS] // 8}
@@ -100,7 +103,7 @@ class TagNames(BlockJob):
 
     def find_mentions(self, origin: Origin, block: pa.Table) -> Pairs:
         if origin.role == RECORDS:
-            return join.offer(block, self.plan.buckets)
+            return self.offer(block)
         found = ((rows, Mentions(text, *self.model.finder(text))) for rows, text in passages(block))
         return self.look_up(origin.address, found)
 
@@ -109,12 +112,12 @@ class TagNames(BlockJob):
             yield f"{RECORDS} {origin.address}", block
             return
         tag = "0" if origin.role == MENTIONS else "1"
-        for bucket, rows in self.by_bucket(given.keyed_by_id(block)):
+        for bucket, rows in self.by_bucket(keyed_by("id", block)):
             yield bucket, Tagged(tag, rows)
 
     def match_mentions(self, key: Key, values: Iterator[Tagged]) -> Pairs:
         if isinstance(key, str):
-            return chain.from_iterable(join.offer(rows, self.plan.buckets) for rows in values)
+            return chain.from_iterable(map(self.offer, values))
         places, documents = join._divide(values)
         blocks = gather((table for _, table in documents), _TABLE_BYTES)
         return self.look_up(str(key), given.match(places, blocks))
@@ -128,9 +131,12 @@ class TagNames(BlockJob):
         for number, (held, requests) in enumerate(self.describe(found)):
             yield from join.request(f"{address}.{number:07}", held, requests, self.plan.buckets)
 
+    def offer(self, records: pa.Table) -> Pairs:
+        return join.offer(keyed_by("feature", records), self.plan.buckets)
+
     @cached_property
     def records(self) -> Lookup:
-        return Lookup(self.model.counts)
+        return Lookup([keyed_by("feature", pa.concat_tables(self.model.counts))])
 
     def describe(
         self, found: Iterable[tuple[pa.Table, Mentions]]
@@ -140,7 +146,7 @@ class TagNames(BlockJob):
             for mentions in all_mentions.divide(_SCORES_AT_ONCE // self.classes):
                 names, before = mentions.names, mentions.passage.text_starts[mentions.texts]
                 features = context_features(mentions, self.weights, self.model.word_classes)
-                of_names = name_features(words_of(names.dictionary), self.weights)
+                of_names = name_features(names.dictionary, self.weights)
                 evidence = Evidence.of(features | of_mentions(of_names, to_numpy(names.indices)))
                 columns = {
                     "name": names,

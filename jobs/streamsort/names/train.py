@@ -22,7 +22,7 @@ import numpy as np
 import pyarrow as pa
 from mrjob.step import MRStep
 
-from streamsort.columns.arrays import Ints, to_numpy, whole
+from streamsort.columns.arrays import Ints, offsets_of, to_numpy, whole
 from streamsort.columns.spool import Spool
 from streamsort.columns.sums import add_up
 from streamsort.columns.tables import concat, gather
@@ -42,12 +42,12 @@ from streamsort.names.evidence import Evidence, Replies, count_features
 from streamsort.names.features import context_features, name_features, of_mentions
 from streamsort.names.finding import count_cases, find_runs, most_frequent, ordinary_words
 from streamsort.names.lists import UNLISTED, SeedLists, class_and_file, read_word_classes
-from streamsort.names.mentions import words_of
 from streamsort.names.model import MODEL, describe_model
 from streamsort.names.passage import is_in, passages
 from streamsort.names.phrases import Phrases, phrases_among
 from streamsort.names.sources import USUAL_WEIGHTS, add_switches, switched_on
 from streamsort.storage.store import File
+from streamsort.text.tokens import Tokens
 
 log = logging.getLogger("streamsort.names")
 
@@ -80,14 +80,17 @@ class TrainNames(BlockJob):
         how = {"action": "append", "dest": "lists", "type": class_and_file, "required": True}
         add("--class", **how, metavar="NAME=FILE", help="a list of names; a class may have several")
         add("--word-classes", metavar="FILE", help="word<TAB>class: lemmas, tags or clusters")
-        add("--max-mentions", type=at_least(1), default=50, metavar="N", help=_MAX_MENTIONS)
+        add("--max-mentions", type=at_least(1), metavar="N", help=_MAX_MENTIONS)
         add_switches(add)
-        add("--no-self-training", action="store_false", dest="self_training", help=_NO_SELF_TRAINING)
+        add(
+            "--no-self-training", action="store_false", dest="self_training", help=_NO_SELF_TRAINING
+        )
 
     def prepare(self, scratch: str) -> dict[str, Input]:
         options = self.options
         self.seeds = seeds = SeedLists.read(options.lists, scratch)
         self.classes = len(seeds.classes)
+        options.max_mentions = options.max_mentions or labelling.mention_limit(len(seeds.names))
         self.phrases = Phrases.of(phrases_among(seeds.names))
         self.sources, self.word_classes = switched_on(USUAL_WEIGHTS, options), None
         if options.word_classes and "class" in self.sources:
@@ -146,7 +149,8 @@ class TrainNames(BlockJob):
         ordinary = pa.chunked_array(
             [c for t in tables[WORDS] for c in t["word"].chunks], pa.string()
         )
-        chosen = excerpts.choose(tables[EXCERPTS], self.options.max_mentions)
+        limit = max(self.options.max_mentions, labelling.JUDGED_MENTIONS)
+        chosen = excerpts.choose(tables[EXCERPTS], limit)
         seen = pa.array([], pa.string())
         if chosen is not None:
             seen = whole(chosen["name"]).dictionary
@@ -168,6 +172,11 @@ class TrainNames(BlockJob):
     def request_contexts(self, bucket: Key, chosen: pa.Table) -> Pairs:
         names, labels = to_numpy(whole(chosen["name"]).indices), to_numpy(chosen["label"])
         wanted = labels != UNLISTED
+        counted = np.where(
+            excerpts.among_first(chosen, self.options.max_mentions), labels, UNLISTED
+        )
+        chosen = chosen.append_column("counted", pa.array(counted))
+        self.count("mentions", counted)
         if self.options.self_training:
             wanted |= np.bincount(names)[names] >= labelling.MIN_MENTIONS
         limit = _SCORES_AT_ONCE // self.classes
@@ -175,7 +184,7 @@ class TrainNames(BlockJob):
             features = context_features(
                 excerpts.mentions_in(block), self.sources, self.word_classes
             )
-            labels, evidence = to_numpy(block["label"]), Evidence.of(features)
+            labels, evidence = to_numpy(block["counted"]), Evidence.of(features)
             yield from self.offer(count_features(features, labels, self.classes), fold)
             held = block.select(["name", "label", "document", "rank"])
             held = evidence.beside(held.set_column(0, "name", held["name"].cast(pa.string())))
@@ -220,23 +229,23 @@ class TrainNames(BlockJob):
         sizes = np.bincount(name)
         labels = to_numpy(held["label"])[np.unique(name, return_index=True)[1]]
         self.count("seen", labels)
-        self.count("mentions", labels[name])
         if self.options.self_training:
-            verdicts = labelling.verdicts(name, by_context(scores))
-            contradicted = (verdicts != UNLISTED) & (verdicts != labels)
+            verdicts, votes = labelling.verdicts(name, by_context(scores))
+            contradicted = (votes > 0) & (verdicts != labels)
+            contradicted &= sizes >= labelling.OVERRULING_MENTIONS
             self.count("contradicted", labels[contradicted])
-            self.count("added", verdicts[contradicted])
-            voters = np.repeat(
-                np.arange(len(sizes)), labelling.votes(sizes) * (verdicts != UNLISTED)
-            )
-            yield from self.vote(names.dictionary.take(voters), verdicts[voters], held_out.NO_FOLD)
+            self.count("added", verdicts[contradicted | (labels == UNLISTED)])
+            yield from self.vote(names.dictionary, verdicts, held_out.NO_FOLD, votes)
             labels = np.where(contradicted, UNLISTED, labels)
         yield from self.vote(names.dictionary, labels, fold)
 
-        kept = sample.draw(held, scores, replies.totals("left"), address)
+        held = held.append_column("trusted", pa.array(labels[name] != UNLISTED))
+        # Totals are of counted mentions, and up to so many times more are judged.
+        more = max(1, labelling.JUDGED_MENTIONS / self.options.max_mentions)
+        kept = sample.draw(held, scores, replies.totals("left") * more**0.5, address)
         if len(kept):
             names = whole(kept["name"]).dictionary_encode()
-            features = name_features(words_of(names.dictionary), self.sources)
+            features = name_features(names.dictionary, self.sources)
             evidence = Evidence.of(of_mentions(features, to_numpy(names.indices)))
             requests = held_out.requests_from(evidence, fold)
             requests = requests.append_column("block", pa.repeat(kept["block"][0], len(requests)))
@@ -259,9 +268,16 @@ class TrainNames(BlockJob):
     def offer(self, counts: pa.Table, fold: int) -> Pairs:
         return join.offer(held_out.in_fold(counts, fold), self.plan.buckets)
 
-    def vote(self, names: pa.Array, labels: Ints, fold: int) -> Pairs:
-        features = name_features(words_of(names), self.sources)
-        return self.offer(count_features(features, labels, self.classes), fold)
+    def vote(self, names: pa.Array, labels: Ints, fold: int, votes: Ints | int = 1) -> Pairs:
+        """A name counts once for its spelling and parts, and `votes` times for itself."""
+        wanted = np.flatnonzero(labels != UNLISTED)
+        features = name_features(names.take(wanted), self.sources)
+        if whole_names := features.get("known"):
+            times = np.broadcast_to(votes, len(labels))[wanted]
+            features["known"] = Tokens(
+                whole_names.words, whole_names.ids.repeat(times), offsets_of(times)
+            )
+        return self.offer(count_features(features, labels[wanted], self.classes), fold)
 
     def count(self, what: str, labels: Ints) -> None:
         counts = np.bincount(labels[labels != UNLISTED], minlength=self.classes)
@@ -279,13 +295,13 @@ class TrainNames(BlockJob):
         return facts
 
 
-_MAX_MENTIONS = "count at most N mentions of each name, chosen at random (default: 50)"
+_MAX_MENTIONS = "count at most N mentions of each name, chosen at random (default: 10 to 1,000, fewer for longer lists)"
 _NO_SELF_TRAINING = (
     "learn spellings and parts from the lists alone, not also from names in clear contexts"
 )
 _SUMMARY = (
     "{}: {:,} listed; left out {:,} in two classes, {:,} ordinary words and {:,} that the text "
-    "contradicts; found {:,} names in {:,} mentions."
+    "contradicts; found {:,} names and counted {:,} mentions."
 )
 
 

@@ -1,7 +1,7 @@
 """The tokeniser's words as they are written, with the punctuation between them and their places."""
 
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 
 import numpy as np
 import pyarrow as pa
@@ -9,17 +9,15 @@ import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bytes, Ints, offsets_of, to_numpy
 from streamsort.columns.strings import bytes_of, spans
-from streamsort.text.scripts import _OTHER, _classes, _word_spans
+from streamsort.text.scripts import _LETTER, _MARK, _OTHER, _classes, _word_spans
 from streamsort.text.tokens import SpanEncoder, Tokens
 
 # What lies before a token: nothing, one space, or more (a tab, a new line, a new text).
 TOUCHING, SPACE, BREAK = range(3)
 
-_WINDOW = 1 << 17
+_WINDOW = 1 << 16
 _NO_BREAK_SPACE = 0xA0
-_INVISIBLE = np.zeros(0x10000, bool)
-_INVISIBLE[:0x21] = _INVISIBLE[0x7F:0xA1] = _INVISIBLE[0x2000:0x2010] = True
-_INVISIBLE[0x2028:0x2030] = _INVISIBLE[[0x1680, 0x205F, 0x2060, 0x3000, 0xFEFF]] = True
+_INVISIBLE, _PUNCTUATION, _IN_WORD, _UNUSUAL = range(4)
 
 
 @dataclass(frozen=True)
@@ -86,14 +84,36 @@ def _window_end(raw: bytes, start: int) -> int:
 
 
 def _token_spans(characters: Ints) -> tuple[Ints, Ints]:
-    classes = _classes(characters)
-    starts, ends = _word_spans(classes)
-    # Of the spans that start together, the second is a bigram.
-    single = np.diff(starts, prepend=-1) != 0
-    first = (classes == _OTHER) & ~_INVISIBLE.take(characters, mode="clip")
-    last = first.copy()
-    first[starts[single]] = last[ends[single] - 1] = True
+    kinds = _kinds().take(characters, mode="clip")
+    if kinds.max() < _UNUSUAL:  # Then a word is just a run of letters.
+        letter, mark = kinds == _IN_WORD, kinds == _PUNCTUATION
+        inner = letter[1:] & letter[:-1]
+        first = letter | mark
+        last = first.copy()
+        first[1:] ^= inner
+        last[:-1] ^= inner
+    else:
+        classes = _classes(characters)
+        starts, ends = _word_spans(classes)
+        single = (
+            np.diff(starts, prepend=-1) != 0
+        )  # Of two spans that start together, one is a bigram.
+        first = (classes == _OTHER) & (kinds != _INVISIBLE)
+        last = first.copy()
+        first[starts[single]] = last[ends[single] - 1] = True
     return np.flatnonzero(first), np.flatnonzero(last) + 1
+
+
+@cache
+def _kinds() -> Bytes:
+    """By character. Scripts without spaces, and all from the CJK blocks on, are unusual."""
+    classes = _classes(np.arange(0x3001))
+    kinds = np.full(0x10000, _UNUSUAL, np.uint8)
+    kinds[: len(classes)][classes == _OTHER] = _PUNCTUATION
+    kinds[: len(classes)][(classes == _LETTER) | (classes == _MARK)] = _IN_WORD
+    kinds[:0x21] = kinds[0x7F:0xA1] = kinds[0x2000:0x2010] = kinds[0x2028:0x2030] = _INVISIBLE
+    kinds[[0x1680, 0x205F, 0x2060, 0x3000, 0xFEFF]] = _INVISIBLE
+    return kinds
 
 
 def _spaces(characters: Ints, starts: Ints, before_window: int) -> Bytes:

@@ -1,0 +1,151 @@
+"""How well names are classified and found, against the gold labels of WikiGold and WNUT-17.
+
+    python -m benchmarks.names_accuracy [--ablations]
+
+Each model is trained on the Wikispeedia articles and the test set's own text, with the census and
+GeoNames lists. Training never sees a gold label or a gold span.
+"""
+
+import argparse
+import subprocess
+import tempfile
+from collections.abc import Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+from benchmarks.corpora import DATA
+from benchmarks.race import streamsort
+
+LISTS = {
+    "person": ["surnames", "first-names-female", "first-names-male"],
+    "place": ["cities", "cities-us"],
+}
+CLASSES = {"PER": "person", "person": "person", "LOC": "place", "location": "place"}
+# Each row of the first table adds one source to those above it.
+SOURCES = ["trigrams", "discourse", "spelling", "parts", "known-names", "self-training"]
+
+Span = tuple[str, int, int]
+
+
+class Gold(NamedTuple):
+    texts: dict[str, str]
+    kinds: dict[Span, str]  # Of every entity, organisations and others included.
+
+    @property
+    def wanted(self) -> dict[Span, str]:
+        return {span: CLASSES[kind] for span, kind in self.kinds.items() if kind in CLASSES}
+
+
+def read_conll(paths: Sequence[Path], separator: str) -> Gold:
+    """Tokens are joined by spaces, and `separator` divides documents."""
+    gold = Gold({}, {})
+    documents = [part for path in paths for part in path.read_text("utf-8").split(separator)]
+    for number, document in enumerate(documents):
+        name, text, start, open_kind = f"d{number}", "", 0, ""
+        for line in document.split("\n"):
+            token, tag = line.rsplit(maxsplit=1) if len(line.split()) > 1 else ("", "O")
+            kind = tag[2:]
+            if kind and kind == open_kind and tag[0] == "I":
+                del gold.kinds[name, start, len(text) - 1]
+            else:
+                start = len(text)
+            text, open_kind = text + f"{token} " * bool(token), kind
+            if kind:
+                gold.kinds[name, start, len(text) - 1] = kind
+        if text:
+            gold.texts[name] = text.rstrip()
+    return gold
+
+
+def wikigold() -> Gold:
+    return read_conll([DATA / "wikigold" / "wikigold.conll.txt"], "-DOCSTART- O")
+
+
+def wnut() -> Gold:
+    files = "wnut17train.conll", "emerging.dev.conll", "emerging.test.annotated"
+    return read_conll([DATA / "wnut17" / file for file in files], "\n\n")
+
+
+def seed_options() -> list[str]:
+    return [f"--class={c}={DATA}/seeds/{file}.txt" for c, files in LISTS.items() for file in files]
+
+
+def run(*args: object) -> list[list[str]]:
+    done = subprocess.run(list(map(str, streamsort(*args))), check=True, stdout=subprocess.PIPE)
+    return [line.split("\t") for line in done.stdout.decode().split("\n")[:-1]]
+
+
+class Trial:
+    def __init__(self, gold: Gold, folder: Path) -> None:
+        self.gold, self.model = gold, folder / "model"
+        self.documents, self.mentions = folder / "documents.tsv", folder / "mentions.tsv"
+        self.corpus = [*sorted((DATA / "wikispeedia").glob("*.tsv.gz")), self.documents]
+        self.documents.write_text("".join(f"{k}\t-\t{v}\n" for k, v in gold.texts.items()), "utf-8")
+        self.mentions.write_text("".join(f"{n}\t{a}\t{b}\n" for n, a, b in gold.wanted))
+
+    def train(self, *options: object) -> None:
+        run(
+            "names",
+            "train",
+            *self.corpus,
+            *seed_options(),
+            "-o",
+            self.model,
+            "--overwrite",
+            *options,
+        )
+
+    def tag(self, *options: object) -> dict[Span, str]:
+        rows = run("names", "tag", self.documents, "--model", self.model, *options)
+        return {(name, int(start), int(end)): label for name, start, end, _, label, _ in rows}
+
+    def accuracy(self, *options: object) -> float:
+        tagged, wanted = self.tag("--mentions", self.mentions, *options), self.gold.wanted
+        return sum(tagged[span] == label for span, label in wanted.items()) / len(wanted)
+
+    def report(self) -> None:
+        found, wanted = self.tag(), self.gold.wanted
+        right = sum(found.get(span) == label for span, label in wanted.items())
+        labels = list(wanted.values())
+        figures = {
+            "largest class": max(map(labels.count, LISTS)) / len(wanted),
+            "right class, mentions given": self.accuracy(),
+            "found with exact edges": len(found.keys() & wanted.keys()) / len(wanted),
+            "found, and right class": right / len(wanted),
+            "of those found, an entity": len(found.keys() & self.gold.kinds.keys()) / len(found),
+            "of those found, a person or place": len(found.keys() & wanted.keys()) / len(found),
+        }
+        print(f"  {len(wanted):,} mentions of people and places")
+        for what, share in figures.items():
+            print(f"  {share:6.1%}  {what}", flush=True)
+
+    def ablate(self, clusters: Path) -> None:
+        def show(what: str, *options: object) -> None:
+            self.train(*options)
+            print(f"  {self.accuracy('--no-em'):6.1%}  {self.accuracy():6.1%}  {what}", flush=True)
+
+        print("  no EM   with EM")
+        for at, source in enumerate(["left, right and window", *SOURCES]):
+            show(f"{'+ ' * bool(at)}{source}", *(f"--no-{other}" for other in SOURCES[at:]))
+        run("contexts", *self.corpus, "-o", clusters.with_name("contexts"))
+        run("similar", clusters.with_name("contexts"), "-o", clusters.with_name("similar"))
+        run("cluster", clusters.with_name("similar"), "-o", clusters)
+        show("+ word-classes, from cluster", "--word-classes", clusters)
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser("python -m benchmarks.names_accuracy", description=__doc__)
+    parser.add_argument("--ablations", action="store_true", help="what each source adds")
+    ablations = parser.parse_args().ablations
+    for name, read in {"WikiGold": wikigold, "WNUT-17": wnut}.items():
+        print(name)
+        with tempfile.TemporaryDirectory() as folder:
+            trial = Trial(read(), Path(folder))
+            trial.train()
+            trial.report()
+            if ablations:
+                trial.ablate(Path(folder) / "clusters")
+
+
+if __name__ == "__main__":
+    main()
