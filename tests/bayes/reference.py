@@ -36,7 +36,7 @@ def chances(vectoriser, estimator, training, new):
 
 def assert_predictions(output, documents, labels, chances, top=1):
     # Rounding makes exact ties of what differs only by the order of addition.
-    best = np.argsort(-chances.round(12), axis=1, kind="stable")[:, :top]
+    best = np.argsort(-np.log(chances.clip(1e-300)).round(9), axis=1, kind="stable")[:, :top]
     found = rows(output)
     expected = [(d[0], labels[n]) for d, row in zip(documents, best, strict=True) for n in row]
     assert [row[:2] for row in found] == expected

@@ -1,0 +1,54 @@
+import os
+import uuid
+
+import pytest
+
+
+@pytest.fixture(autouse=True)
+def _in_the_cluster(request, monkeypatch):
+    if request.node.get_closest_marker("cluster") and "CLUSTER_DIR" not in os.environ:
+        pytest.fail("run the cluster tests with cluster/test, which starts the cluster")
+    monkeypatch.chdir(request.config.rootpath)
+
+
+@pytest.fixture
+def hdfs():
+    """A path on HDFS where nothing is."""
+    return f"hdfs:///tests/{uuid.uuid4().hex}"
+
+
+@pytest.fixture
+def aws(monkeypatch, tmp_path):
+    """The address of moto on loopback, at which every AWS client of the test is pointed."""
+    for name in [name for name in os.environ if name.startswith("AWS_")]:
+        monkeypatch.delenv(name)
+    settings = {
+        "AWS_ACCESS_KEY_ID": "testing",
+        "AWS_SECRET_ACCESS_KEY": "testing",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": str(tmp_path / "no-aws-config"),
+        "AWS_SHARED_CREDENTIALS_FILE": str(tmp_path / "no-aws-credentials"),
+    }
+    for name, value in settings.items():
+        monkeypatch.setenv(name, value)
+    from moto.server import ThreadedMotoServer
+
+    from streamsort.storage import s3
+
+    server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
+    server.start()
+    endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"
+    monkeypatch.setenv("AWS_ENDPOINT_URL", endpoint)
+    s3.configure()
+    yield endpoint
+    server.stop()
+
+
+@pytest.fixture
+def bucket(aws):
+    import boto3
+
+    name = uuid.uuid4().hex
+    boto3.Session().client("s3", endpoint_url=aws).create_bucket(Bucket=name)
+    return f"s3://{name}"

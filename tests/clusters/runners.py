@@ -1,0 +1,46 @@
+"""Arguments for each runner, and a look at the one-node cluster."""
+
+import json
+import subprocess
+import time
+import urllib.request
+
+from streamsort.mapreduce.clusters.packing import OWN_PYTHON
+from tests.clusters.nodes import bare_python
+
+# Short-lived JVMs start sooner without the optimising compiler.
+_QUICK = "java.opts=-Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
+QUICK_JVMS = ["-D", f"mapreduce.map.{_QUICK}", "-D", f"mapreduce.reduce.{_QUICK}"]
+ONE_ATTEMPT = ["-D", "mapreduce.map.maxattempts=1"]
+
+
+def hadoop(python=OWN_PYTHON):
+    return ["-r", "hadoop", "-c", "conf/hadoop.conf", *QUICK_JVMS, *on_nodes(python)]
+
+
+def spark(python=None):
+    local = ["-r", "spark", "-c", "conf/spark.conf", "--spark-master", "local[2]"]
+    return local + (on_nodes(python) if python else [])
+
+
+def on_nodes(python):
+    return ["--python-bin", str(bare_python(python))]
+
+
+def hadoop_fs(*args, data=None):
+    done = subprocess.run(["hadoop", "fs", *map(str, args)], input=data, capture_output=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout.decode()
+
+
+def last_application():
+    with urllib.request.urlopen("http://localhost:8088/ws/v1/cluster/apps") as reply:
+        return max(json.load(reply)["apps"]["app"], key=lambda application: application["id"])
+
+
+def wait_for(condition, seconds=600):
+    deadline = time.monotonic() + seconds
+    while not (found := condition()):
+        assert time.monotonic() < deadline, "waited too long"
+        time.sleep(0.05)
+    return found

@@ -1,0 +1,19 @@
+import pytest
+
+from tests.clusters.nodes import FULL
+from tests.clusters.runners import hadoop, spark
+from tests.comparison import CASES
+from tests.support import sizes
+
+pytestmark = pytest.mark.cluster
+
+# A step takes half a minute on Hadoop, and the other tests run train and classify there.
+ON_HADOOP = list(CASES) if FULL else ["evaluate"]
+MATRIX = [(hadoop, case) for case in ON_HADOOP] + [(spark, case) for case in CASES]
+
+
+@pytest.mark.parametrize(("runner", "case"), MATRIX)
+def test_same_result_as_on_this_machine(runner, case, tmp_path_factory):
+    expected = CASES[case](tmp_path_factory.mktemp("here"), [])
+    divided = [*sizes(block=2000, split=15_000), "-D", "mapreduce.job.reduces=2"]
+    assert CASES[case](tmp_path_factory.mktemp("there"), runner() + divided) == expected
