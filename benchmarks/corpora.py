@@ -1,14 +1,18 @@
 """Inputs for the benchmarks, made once and cached."""
 
 import gzip
+import itertools
 import os
 from collections.abc import Callable, Iterator
+from functools import partial
 from pathlib import Path
 
+import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from benchmarks.race import read_tsv
 from streamsort.columns.arrays import lists, offsets_of
 from streamsort.formats.rows import format_rows
 
@@ -56,6 +60,47 @@ def real(megabytes: float) -> Path:
             yield text
 
     return cached(f"real-{megabytes:g}.tsv", lambda path: _write(path, repeated(), megabytes))
+
+
+def chinese(megabytes: float) -> Path:
+    """Clauses of Han characters with no spaces, made of words of one to three characters."""
+    rng = np.random.default_rng(0)
+    sizes = rng.integers(1, 4, 50_000)
+    characters = 0x4E00 + (200 * rng.pareto(1, sizes.sum())).astype(int) % 6000
+    words = pc.binary_join(lists(offsets_of(sizes), pa.array(map(chr, characters))), "")
+    words = pa.concat_arrays([words, pc.binary_join_element_wise(words, "，", "")])
+
+    def chunks(count: int = 5000, length: int = 150) -> Iterator[bytes]:
+        for first in itertools.count(0, count):
+            ranks = (30 * rng.pareto(0.6, count * length) % len(sizes)).astype(int)
+            ranks += len(sizes) * (rng.random(len(ranks)) < 0.15)
+            texts = pc.binary_join(lists(np.arange(count + 1) * length, words.take(ranks)), "")
+            columns = {
+                "id": _numbered("d", np.arange(first, first + count)),
+                "label": _numbered("topic", rng.integers(20, size=count)),
+                "text": pc.binary_join_element_wise(texts, "。", ""),
+            }
+            yield format_rows(pa.table(columns))
+
+    return cached(f"chinese-{megabytes:g}.tsv", lambda path: _write(path, chunks(), megabytes))
+
+
+def saved_as(kind: str, source: Path) -> Path:
+    """The same documents as csv, jsonl, parquet, tsv.gz, or `files`: 10,000 small ones."""
+    return cached(f"{source.stem}.{kind}", partial(_save, kind, source))
+
+
+def _save(kind: str, source: Path, path: Path) -> None:
+    if kind == "tsv.gz":
+        path.write_bytes(gzip.compress(source.read_bytes(), 6))
+    elif kind == "files":
+        lines = source.read_bytes().splitlines(keepends=True)
+        path.mkdir()
+        for number in range(min(10_000, len(lines))):
+            (path / f"{number:05}.tsv").write_bytes(b"".join(lines[number::10_000]))
+    else:
+        rows = read_tsv(source, id="text", label="text", text="text")
+        duckdb.sql(f"copy (from {rows}) to '{path}' (format {kind.removesuffix('l')})")
 
 
 def _write(path: Path, chunks: Iterator[bytes], megabytes: float) -> None:

@@ -1,15 +1,19 @@
-"""Naive Bayes with scikit-learn: `fit DOCUMENTS FOLDER`, then `predict DOCUMENTS FOLDER` -> out"""
+"""Naive Bayes with scikit-learn: `fit DOCUMENTS FOLDER`, then `predict DOCUMENTS FOLDER` -> out
+
+`each` predicts one document at a time.
+"""
 
 import pickle
 import sys
 from pathlib import Path
+
+import numpy as np
 
 action, documents, folder = sys.argv[1], sys.argv[2], Path(sys.argv[3])
 with open(documents, encoding="utf-8", newline="\n") as lines:
     ids, labels, texts = zip(*(line.split("\t", 2) for line in lines), strict=True)
 
 if action == "fit":
-    import numpy as np
     import polars as pl
     from sklearn.feature_extraction.text import CountVectorizer
     from sklearn.naive_bayes import MultinomialNB
@@ -24,7 +28,8 @@ if action == "fit":
     np.savez(folder / "weights.npz", weights=weights, priors=priors, labels=model.classes_)
 else:
     vectoriser, model = pickle.loads((folder / "model.pickle").read_bytes())
-    chances = model.predict_proba(vectoriser.transform(texts))
+    batches = [[text] for text in texts] if action == "each" else [texts]
+    chances = np.vstack([model.predict_proba(vectoriser.transform(batch)) for batch in batches])
     rows = zip(ids, model.classes_[chances.argmax(axis=1)], chances.max(axis=1), strict=True)
     with open("out", "w", encoding="utf-8") as out:
         out.writelines(f"{name}\t{label}\t{chance}\n" for name, label, chance in rows)

@@ -24,8 +24,6 @@ def set_up_logging(quiet: bool, verbose: bool) -> None:
     logging.basicConfig(format="%(message)s")
     logging.getLogger("streamsort").setLevel(logging.WARNING if quiet else logging.INFO)
     logging.getLogger("mrjob").setLevel(logging.DEBUG if verbose else logging.WARNING)
-    # It warns whenever there is no configuration file, and we need none.
-    logging.getLogger("mrjob.conf").setLevel(logging.DEBUG if verbose else logging.ERROR)
 
 
 def describe(error: BaseException) -> str:

@@ -100,21 +100,22 @@ class Tune(ScoringJob):
 
 
 def pick(accuracy: Mapping[Candidate, float], sample: int) -> dict[str, Any]:
-    """Each variant's best alpha, then the better variant. Of those that are within a standard
-    error of the best, the one nearest the default wins: the rest of their lead may be chance.
+    """Each variant's best alpha, then the better variant, staying with the defaults where a
+    lead may be chance.
     """
 
-    def near_best(candidates: list[Candidate]) -> list[Candidate]:
+    def near_best(candidates: list[Candidate], errors: float) -> list[Candidate]:
         best = max(accuracy[candidate] for candidate in candidates)
-        error = math.sqrt(best * (1 - best) / sample)
-        return [candidate for candidate in candidates if accuracy[candidate] >= best - error]
+        margin = errors * math.sqrt(best * (1 - best) / sample)
+        return [candidate for candidate in candidates if accuracy[candidate] >= best - margin]
 
     def distance(candidate: Candidate) -> tuple[float, float]:
         steps = ALPHAS.index(candidate[1]) - ALPHAS.index(DEFAULT_ALPHA[candidate[0]])
         return abs(steps), -accuracy[candidate]
 
-    winners = [min(near_best([(v, a) for a in ALPHAS]), key=distance) for v in DEFAULT_ALPHA]
-    return {"variant": near_best(winners)[0][0], "alpha": dict(winners)}
+    winners = [min(near_best([(v, a) for a in ALPHAS], 1), key=distance) for v in DEFAULT_ALPHA]
+    # Another variant changes many predictions, so it must lead by a two-sample test at 95%.
+    return {"variant": near_best(winners, 1.96 * math.sqrt(2))[0][0], "alpha": dict(winners)}
 
 
 if __name__ == "__main__":

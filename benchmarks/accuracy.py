@@ -1,0 +1,83 @@
+"""Test accuracy on the labelled data sets, beside a linear SVM and fastText.
+
+python -m benchmarks.accuracy [SET...]. fastText's column needs its `fasttext` program.
+"""
+
+import gzip
+import random
+import re
+import shutil
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from sklearn.feature_extraction.text import TfidfVectorizer
+from sklearn.pipeline import make_pipeline
+from sklearn.svm import LinearSVC
+
+import streamsort
+from benchmarks.corpora import DATA
+
+SETS = ["20news", "r8", "sms-spam", "wikispeedia"]
+COLUMNS = ["Default", "Tuned", "Rennie, complement", "Rennie, tuned", "Linear SVM", "fastText"]
+
+Documents = list[tuple[list[str], str]]
+
+
+def ours(training: Path, test: Path, work: Path) -> list[float]:
+    figures = []
+    for weighting, variant in ("counts", None), ("rennie", "complement"):
+        model = work / weighting
+        streamsort.run("train", training, output=model, weighting=weighting)
+        figures.append(streamsort.run("evaluate", test, model=model, variant=variant).facts)
+        streamsort.run("tune", training, model=model)
+        figures.append(streamsort.run("evaluate", test, model=model).facts)
+    return [facts["accuracy"] for facts in figures]
+
+
+def linear_svm(training: Documents, test: Documents) -> list[str]:
+    texts, labels = zip(*((text, name) for names, text in training for name in names), strict=True)
+    pipeline = make_pipeline(TfidfVectorizer(sublinear_tf=True), LinearSVC(random_state=0))
+    return list(pipeline.fit(texts, labels).predict([text for _, text in test]))
+
+
+def fasttext(training: Documents, test: Documents, work: Path) -> list[str]:
+    """With more epochs and a higher rate than its defaults, which underfit sets this small."""
+
+    def line(labels: list[str], text: str) -> str:
+        marks = [f"__label__{label.replace(' ', '~')}" for label in labels]
+        return " ".join(marks + re.findall(r"\w+", text.lower())) + "\n"
+
+    shuffled = random.Random(0).sample(training, len(training))
+    (work / "training").write_text("".join(line(*document) for document in shuffled))
+    (work / "test").write_text("".join(line([], text) for _, text in test))
+    fit = "fasttext supervised -input training -output ft -epoch 25 -lr 1 -thread 2 -verbose 0"
+    subprocess.run(fit.split(), cwd=work, check=True)
+    output = subprocess.check_output(["fasttext", "predict", "ft.bin", "test"], cwd=work, text=True)
+    return [line.removeprefix("__label__").replace("~", " ") for line in output.splitlines()]
+
+
+def read(path: Path) -> Documents:
+    data = gzip.decompress(path.read_bytes()) if path.suffix == ".gz" else path.read_bytes()
+    rows = (line.split("\t", 2) for line in data.decode().split("\n") if line)
+    return [(labels.split(","), text) for _, labels, text in rows]
+
+
+def main() -> None:
+    print(f"| Data | {' | '.join(COLUMNS)} |\n| --- |{' ---: |' * len(COLUMNS)}")
+    for name in sys.argv[1:] or SETS:
+        paths = [next((DATA / name).glob(f"{part}.tsv*")) for part in ("train", "test")]
+        training, test = map(read, paths)
+        with tempfile.TemporaryDirectory() as work:
+            figures, peers = ours(*paths, Path(work)), [linear_svm(training, test)]
+            if shutil.which("fasttext"):
+                peers.append(fasttext(training, test, Path(work)))
+        for predicted in peers:
+            right = sum(guess in labels for guess, (labels, _) in zip(predicted, test, strict=True))
+            figures.append(right / len(test))
+        print(f"| {name} | {' | '.join(f'{figure:.1%}' for figure in figures)} |", flush=True)
+
+
+if __name__ == "__main__":
+    main()
