@@ -1,3 +1,4 @@
+import json
 import random
 from collections import Counter
 
@@ -77,3 +78,15 @@ def test_ids_that_match_no_page_are_reported(tmp_path, caplog):
 def test_no_links_is_an_error(tmp_path):
     with pytest.raises(StreamsortError, match="no links"):
         link(tmp_path, [("a", "x", "text")], [("# nothing",)])
+
+
+def test_awkward_ids_and_labels_survive(tmp_path):
+    labels = {"a\tb": ["Home, Garden"], "c": ['["x"]'], "d": ["p", "q"], "e": ['"\\"']}
+    source = tmp_path / "documents.jsonl"
+    lines = (json.dumps({"id": n, "label": own, "text": f"w{n[0]}"}) for n, own in labels.items())
+    source.write_text("\n".join(lines))
+    linked = link(tmp_path, source, [("c", "d")])
+    run("train", linked, "-o", tmp_path / "model")
+    assert {row[1] for row in stored_rows(tmp_path / "model")} == set().union(*labels.values())
+    found = rows(run("classify", linked, "--model", tmp_path / "model"))
+    assert ("a\tb", "Home, Garden") in [row[:2] for row in found]

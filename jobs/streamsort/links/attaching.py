@@ -11,7 +11,7 @@ from streamsort.columns.arrays import batches, lists, offsets_of, whole
 from streamsort.columns.merging import in_order
 from streamsort.columns.ranks import sortable
 from streamsort.columns.strings import bytes_of, spans
-from streamsort.errors import StreamsortError
+from streamsort.formats.readers.labels import format_labels
 from streamsort.index.inversion import Lists, in_rows
 from streamsort.links.spelling import IN, OUT, keep_apart, spell_links
 
@@ -55,15 +55,8 @@ def requests_of(documents: pa.Table) -> pa.Table:
 
 def as_written(block: pa.Table) -> pa.Table:
     """(id, label, text), in the form of a canonical document line."""
-    labels = whole(block["labels"])
-    names = labels.flatten()
-    if len(unfit := names.filter(pc.match_substring(names, ","))):
-        raise StreamsortError(
-            f"the label {unfit[0].as_py()!r} holds a comma, which divides labels in the output: "
-            "rename it, or give --label-separator , if it is several"
-        )
-    texts = keep_apart(whole(block["text"]))
-    return pa.table({"id": block["id"], "label": pc.binary_join(labels, ","), "text": texts})
+    labels, texts = format_labels(whole(block["labels"])), keep_apart(whole(block["text"]))
+    return pa.table({"id": block["id"], "label": labels, "text": texts})
 
 
 def attach(

@@ -48,6 +48,7 @@ class LinkFeatures(BlockJob):
     USAGE = "DOCS... --links LINKS -o DIR"
     SHAPE = OPTIONALLY_LABELLED
     OUTPUT = Kind("documents")
+    SORT_VALUES = True
 
     def configure_args(self) -> None:
         super().configure_args()
@@ -68,9 +69,6 @@ class LinkFeatures(BlockJob):
         links = survey_links(self.options.links, self.options, scratch)
         self.link_bytes = links.size
         return {DOCUMENTS: documents, LINKS: links}
-
-    def sort_values(self) -> bool:
-        return True
 
     def min_buckets(self) -> int:
         return join.buckets_for(_GROWTH * self.link_bytes)

@@ -8,6 +8,7 @@ import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bytes, Ints, to_numpy
 from streamsort.formats.readers.grid import Grid
+from streamsort.formats.readers.labels import parse_labels
 from streamsort.formats.readers.quotes import Dialect
 from streamsort.formats.readers.records import Fields, Sources
 from streamsort.formats.rows import parse_field
@@ -63,7 +64,10 @@ class OwnRowsParser(DelimitedParser):
 
     def __call__(self, data: Bytes) -> Fields:
         fields = super().__call__(data)
-        return replace(fields, columns={k: [_decoded(v)] for k, (v,) in fields.columns.items()})
+        columns = {name: [_decoded(values)] for name, (values,) in fields.columns.items()}
+        if "label" in columns:
+            columns["label"] = [parse_labels(columns["label"][0])]
+        return replace(fields, columns=columns, labels_divided=True)
 
 
 def _decoded(values: pa.Array) -> pa.Array:

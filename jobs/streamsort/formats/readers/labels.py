@@ -7,11 +7,13 @@ from collections.abc import Iterable
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import ujson
 
 from streamsort.columns.arrays import Bools, lists, offsets_of, to_numpy
 from streamsort.columns.strings import bytes_of
 
 MAX_LABEL_BYTES = 1000
+_JSON_LIST = '["'
 
 
 def label_lists(values: pa.Array, separator: str | None) -> pa.ListArray:
@@ -34,6 +36,26 @@ def label_lists(values: pa.Array, separator: str | None) -> pa.ListArray:
     if len(kept) < len(values):
         rows, values = rows[kept], values.take(kept)
     return lists(offsets_of(np.bincount(rows, minlength=count)), values)
+
+
+def format_labels(labels: pa.ListArray) -> pa.StringArray:
+    """For streamsort's own rows: joined by commas, or a JSON list if that would not read back."""
+    fields = pc.binary_join(labels, ",")
+    commas = to_numpy(pc.count_substring(fields, ","))
+    unfit = commas >= np.maximum(to_numpy(labels.value_lengths()), 1)
+    unfit |= to_numpy(pc.starts_with(fields, _JSON_LIST))
+    written = [ujson.dumps(row, ensure_ascii=False) for row in labels.filter(unfit).to_pylist()]
+    return pc.replace_with_mask(fields, unfit, pa.array(written, pa.string()))
+
+
+def parse_labels(fields: pa.Array) -> pa.ListArray:
+    """The reverse of `format_labels`."""
+    plain, encoded = pc.split_pattern(fields, ","), to_numpy(pc.starts_with(fields, _JSON_LIST))
+    if not encoded.any():
+        return plain
+    decoded = pa.array(map(ujson.loads, fields.filter(encoded).to_pylist()), plain.type)
+    places = np.where(encoded, len(plain) - 1 + encoded.cumsum(), np.arange(len(plain)))
+    return pa.concat_arrays([plain, decoded]).take(places)
 
 
 def too_long(labels: pa.ListArray) -> Bools:

@@ -26,6 +26,7 @@ class Fields:
     columns: dict[str, list[pa.Array]]
     lines: Ints
     faults: dict[int, str] = field(default_factory=dict)  # By line, for rows that were left out.
+    labels_divided: bool = False  # They are lists already, and no separator applies.
 
 
 @dataclass(frozen=True)
@@ -38,6 +39,7 @@ class Checker:
         """The good rows, and the cause of each bad one by line. Made ids count from `before`."""
         faults = dict(fields.faults)
         good = np.ones(len(fields.lines), bool)
+        separator = None if fields.labels_divided else self.label_separator
 
         def reject(rows: Bools, reason: str) -> None:
             faults.update(dict.fromkeys(fields.lines[rows & good].tolist(), reason))
@@ -46,7 +48,7 @@ class Checker:
         columns = {}
         for column in filter(lambda column: column.kept, self.shape.columns):
             if parts := fields.columns.get(column.name):
-                columns[column.title] = self._convert(column, parts, reject)
+                columns[column.title] = self._convert(column, parts, separator, reject)
             elif column.name == "id":
                 lines = pa.array(fields.lines + before).cast(pa.string())
                 columns["id"] = pc.binary_join_element_wise(printable(name), lines, ":")
@@ -58,7 +60,11 @@ class Checker:
         return table if good.all() else table.filter(good), faults
 
     def _convert(
-        self, column: Column, parts: list[pa.Array], reject: Callable[[Bools, str], None]
+        self,
+        column: Column,
+        parts: list[pa.Array],
+        separator: str | None,
+        reject: Callable[[Bools, str], None],
     ) -> pa.Array:
         values = parts[0]
         if len(parts) > 1:
@@ -69,7 +75,7 @@ class Checker:
         if column.type == "string":
             return values.fill_null("") if values.null_count else values
         if column.type == "labels":
-            labels = label_lists(values, self.label_separator)
+            labels = label_lists(values, separator)
             reject(too_long(labels), f"a label is longer than {MAX_LABEL_BYTES} bytes")
             if column.required:
                 reject(to_numpy(pc.list_value_length(labels)) == 0, "it has no label")
