@@ -6,7 +6,7 @@ import pyarrow as pa
 import pytest
 
 from streamsort.errors import StreamsortError
-from streamsort.index.layout import section_of
+from streamsort.index.layout import sections_of
 from streamsort.index.search import Searcher
 from tests.index.reference import stored_postings
 from tests.support import random_documents, read_documents, run, sizes, stored_rows, write_rows
@@ -83,7 +83,7 @@ def test_documents_with_no_words_are_refused(tmp_path):
 def test_stored_indexes_rely_on_the_hash_of_words():
     """If this fails, so would every index already built: raise the format's version."""
     words = ["the", "AT the", "a_rather_long_word", "слово"]
-    assert [section_of(word, 1000) for word in words] == ["352", "AT 352", "710", "940"]
+    assert sections_of(words, 1000) == ["352", "AT 352", "710", "940"]
 
 
 def test_postings_equal_duckdbs(shared, tmp_path):

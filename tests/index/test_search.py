@@ -2,6 +2,7 @@ import random
 import re
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
@@ -130,31 +131,15 @@ def test_queries_are_tokenised_as_the_index_was(tmp_path):
     assert [posting.id for posting in searcher.postings("北京")] == ["0", "1"]
 
 
-def test_a_query_reads_little_of_the_index(tmp_path, monkeypatch):
-    index = build(tmp_path, (f"w{n} v{n} common" for n in range(60_000)))
-    opened, read = LocalStore.open, []
+@pytest.mark.skipif(sys.platform != "linux", reason="Linux counts the bytes that are read")
+def test_a_query_reads_little_of_the_index(tmp_path):
+    def bytes_read():
+        return int(Path("/proc/self/io").read_text().split()[1])
 
-    class Counting:
-        def __init__(self, store, *args):
-            self.stream = opened(store, *args)
-            self.seek = self.stream.seek
-
-        def __getattr__(self, name):
-            def counted(*args):
-                read.append(getattr(self.stream, name)(*args))
-                return read[-1]
-
-            return counted
-
-        def __enter__(self):
-            return self
-
-        def __exit__(self, *_):
-            self.stream.close()
-
-    monkeypatch.setattr(LocalStore, "open", lambda *args: Counting(*args))
-    assert [hit.id for hit in Searcher(index).search("w12345 OR v7")] == ["7", "12345"]
-    assert sum(map(len, read)) < sum(part.stat().st_size for part in index.iterdir()) / 4
+    index = build(tmp_path, (f"w{n} v{n} common" for n in range(200_000)))
+    searcher, before = Searcher(index), bytes_read()
+    assert [hit.id for hit in searcher.search("w12345")] == ["12345"]
+    assert bytes_read() - before < sum(part.stat().st_size for part in index.iterdir()) / 10
 
 
 def test_an_index_in_a_store_that_cannot_seek(corpus, monkeypatch):

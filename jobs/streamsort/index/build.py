@@ -120,9 +120,10 @@ class Index(BlockJob):
         else:
             special = {DOC: writing.document_rows, LENGTHS: writing.length_rows}
             rows_of = special.get(key, writing.position_rows)
+        first = None
         for table in rows_of(runs, numbering):
-            rows = format_rows(table)
-            self.tally("sections", {str(key): len(rows)})
+            rows, first = format_rows(table), first or table["key"][0].as_py()
+            self.tally("sections", {first: len(rows)})
             if isinstance(key, int):
                 self.tally("size", {"words": int(np.sum(to_numpy(table["before"]) == 0))})
             yield None, rows

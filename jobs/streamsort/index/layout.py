@@ -7,13 +7,12 @@ DOC       document number            id                              length
 
 Words hold no capitals and no spaces, so the other keys are never words. The rows of one reducer
 key are a *section*: they lie together in one part, sorted by their first two fields, and the
-manifest gives each section's size.
+manifest gives each section's size under its first key.
 """
 
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.arrays import coded
 from streamsort.columns.tables import partition
 from streamsort.storage.manifest import Kind
 
@@ -23,13 +22,15 @@ DOC, LENGTHS, AT = "DOC", "LENGTHS", "AT "
 ROW_ITEMS = 4096
 
 
-def section_of(key: str, buckets: int) -> str:
-    """The section that holds the rows with this first field."""
-    if key in (DOC, LENGTHS):
-        return key
-    word = pa.array([key.removeprefix(AT)], pa.string())
-    bucket, _ = next(partition(pa.table({"word": coded(np.zeros(1, int), word)}), buckets))
-    return f"{AT * key.startswith(AT)}{bucket}"
+def sections_of(keys: list[str], buckets: int) -> list[str]:
+    """The section that holds the rows with each of these first fields."""
+    words = pa.array([key.removeprefix(AT) for key in keys], pa.string()).dictionary_encode()
+    names = list(keys)
+    for bucket, rows in partition(pa.table({"word": words, "key": np.arange(len(keys))}), buckets):
+        for at in rows["key"].to_pylist():
+            if keys[at] not in (DOC, LENGTHS):
+                names[at] = f"{AT * keys[at].startswith(AT)}{bucket}"
+    return names
 
 
 def padded_width(longest: int) -> int:

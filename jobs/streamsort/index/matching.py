@@ -35,6 +35,12 @@ class Window:
             held &= self.counts[word] > 0
         return held
 
+    def occurrences(self, word: str, places: Ints) -> tuple[Ints, Ints]:
+        """How often some documents hold a word, and where its list has their positions."""
+        documents, counts, earlier = self.postings[word]
+        at = documents.searchsorted(self.start + places)
+        return counts[at], ranges(earlier + offsets_of(counts)[at], counts[at])
+
 
 class Matcher:
     def __init__(self, index: StoredIndex, query: Query, bm25: BM25) -> None:
@@ -114,30 +120,29 @@ class Matcher:
         return evaluate(self._query, lambda phrase, _: self._holds(window, places, phrase))
 
     def _holds(self, window: Window, places: Ints, phrase: Phrase) -> Bools:
-        counts = [window.counts[word].take(places).astype(np.int64) for word in phrase]
-        held: Bools = np.logical_and.reduce(counts)
-        if len(phrase) == 1 or not held.any():
+        counts = np.array([window.counts[word].take(places) for word in phrase], np.int64)
+        held: Bools = counts.min(axis=0) > 0
+        if len(phrase) == 1:
             return held
         rows = np.flatnonzero(held)
         held[:] = False
-        firsts = [_first_positions(window.postings[w], window.start + places[rows]) for w in phrase]
-        for batch in batches(offsets_of(np.sum(counts, axis=0)[rows]), _POSITIONS_AT_ONCE):
-            # Each word says where the phrase would start, as row << 32 | position.
-            starts = None
-            for shift, word in enumerate(phrase):
-                sizes = counts[shift][rows[batch]]
-                own = np.repeat((rows[batch] << 32) - shift, sizes)
-                own += self._positions(word).take(ranges(firsts[shift][batch], sizes))
-                if starts is not None:
-                    own = starts[own.take(own.searchsorted(starts), mode="clip") == starts]
-                starts = own
-            assert starts is not None
-            held[starts >> 32] = True
+        for batch in batches(offsets_of(counts.sum(axis=0)[rows]), _POSITIONS_AT_ONCE):
+            held[rows[batch]] = self._in_sequence(window, places[rows[batch]], phrase)
         return held
 
-
-def _first_positions(postings: Postings, documents: Ints) -> Ints:
-    """Where, in the list of a word's positions, those of each document begin."""
-    before = offsets_of(postings.counts).take(postings.documents.searchsorted(documents))
-    firsts: Ints = postings.earlier + before
-    return firsts
+    def _in_sequence(self, window: Window, places: Ints, phrase: Phrase) -> Bools:
+        """For documents that hold all the words. The rarest go first, and rule out the most."""
+        alive, starts = np.ones(len(places), bool), None
+        for shift, word in sorted(enumerate(phrase), key=lambda p: self._cursors[p[1]].frequency):
+            rows = np.flatnonzero(alive)
+            counts, wanted = window.occurrences(word, places[rows])
+            # Where each occurrence would have the phrase start: its row, and then a position.
+            own = np.repeat((rows << 32) + len(phrase) - shift, counts)
+            own += self._positions(word).take(wanted)
+            if starts is not None:
+                own = starts[own.take(own.searchsorted(starts), mode="clip") == starts]
+            starts, alive[:] = own, False
+            alive[starts >> 32] = True
+            if not len(starts):
+                break
+        return alive

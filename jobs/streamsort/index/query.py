@@ -6,8 +6,6 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import reduce
 
-import pyarrow as pa
-
 from streamsort.columns.arrays import Bools
 from streamsort.errors import StreamsortError
 from streamsort.text.tokeniser import Tokeniser
@@ -62,7 +60,7 @@ def parse_query(text: str, tokeniser: Tokeniser) -> Query:
     pieces = [piece or "NOT" for _, piece in _PIECE.findall(text.translate(_CURLY_QUOTES))]
     if any(piece.count('"') == 1 for piece in pieces):
         raise StreamsortError("the query has a quote that is not closed")
-    words = tokeniser(pa.array([piece.strip('"') for piece in pieces], pa.string())).to_lists()
+    words = [tokeniser.words(piece.strip('"')) for piece in pieces]
     parser = _Parser(pieces, words)
     query = parser.either(0)
     if parser.next:

@@ -106,7 +106,7 @@ def _sortable(index: StoredIndex, documents: Ints, scores: Floats) -> pa.Table:
 
 def _one_word(text: str, index: StoredIndex) -> str:
     """The word as the index spells it."""
-    words = index.tokeniser(pa.array([text.encode(errors="replace").decode()])).to_lists()[0]
+    words = index.tokeniser.words(text)
     if text in words:  # A bigram comes with its unigrams.
         return text
     if len(words) != 1:

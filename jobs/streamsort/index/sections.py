@@ -1,23 +1,25 @@
 """Finding rows in an index by bisection, and reading no more than those."""
 
+import io
 from bisect import bisect_left
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import BinaryIO
+from typing import BinaryIO, cast
 
 import numpy as np
 import pyarrow as pa
 
 from streamsort.columns.arrays import Ints, run_starts
 from streamsort.formats.rows import parse_field, parse_rows
-from streamsort.index.layout import DOC, ROW_ITEMS, section_of
+from streamsort.index.layout import DOC, ROW_ITEMS, sections_of
 from streamsort.index.numerals import parse_padded
 from streamsort.storage.paths import store_of
 from streamsort.storage.store import File
 
 # Reading this much costs about the same as a seek.
 _NEAR_BYTES = 64 << 10
+_PROBE_BYTES = 16 << 10
 _READ_BYTES = 1 << 20
 _DOC_ROW = pa.schema({"key": pa.string(), "number": pa.int64(), "id": pa.string(), "n": pa.int64()})
 
@@ -30,7 +32,7 @@ class Section:
 
     def find(self, key: str, number: float = 0) -> tuple[int, int]:
         """The start of the first row from (key, number) on, and that of the row before it."""
-        with store_of(self.path).open(self.path) as stream:
+        with _open(self.path, self.start) as stream:
 
             def row_from(offset: int) -> int:
                 stream.seek(max(offset - 1, self.start))
@@ -44,7 +46,7 @@ class Section:
 
     def read(self, start: int, size: int, whole_rows: bool = True) -> bytes:
         """At least `size` bytes, unless the section ends first."""
-        with store_of(self.path).open(self.path, start) as stream:
+        with _open(self.path, start) as stream:
             data = stream.read(min(size, self.end - start))
             return data + stream.readline() if whole_rows and data[-1:] != b"\n" else data
 
@@ -57,13 +59,19 @@ def locate_sections(
     for path, size in parts:
         start = 0
         while start < size:
-            with store_of(path).open(path, start) as stream:
-                name = section_of(_head(stream)[0], buckets)
-            sections[name] = Section(path, start, start + sizes[name])
-            start += sizes[name]
+            with _open(path, start) as stream:
+                first = _head(stream)[0]
+            sections[first] = Section(path, start, start + sizes[first])
+            start += sizes[first]
     if sections.keys() != sizes.keys():
         raise ValueError("sections are missing")
-    return sections
+    return dict(zip(sections_of(list(sections), buckets), sections.values(), strict=True))
+
+
+def _open(path: str, start: int) -> BinaryIO:
+    """A store reads far ahead, which suits a scan and would ruin a bisection."""
+    stream = cast(io.BufferedReader, store_of(path).open(path, start))
+    return io.BufferedReader(stream.detach(), _PROBE_BYTES)
 
 
 def _head(stream: BinaryIO) -> tuple[str, int]:
@@ -104,17 +112,18 @@ class PaddedList:
         return numbers
 
 
-def read_ids(section: Section, documents: Ints) -> pa.ChunkedArray:
-    """The ids of some documents, whose numbers ascend."""
-    return pa.chunked_array(_read_ids(section, documents), pa.string())
-
-
-def _read_ids(section: Section, documents: Ints) -> Iterator[pa.Array]:
+def read_ids(section: Section, total: int, documents: Ints) -> Iterator[pa.Array]:
+    """The ids of some of the `total` documents, whose numbers ascend."""
+    row_bytes = (section.end - section.start) // total + 2
     while len(documents):
         first = int(documents[0])
-        # A guess at how far to read for the wanted ones that are close by.
-        reach = int(documents[documents.searchsorted(first + 4096) - 1]) - first
-        rows = parse_rows(section.read(section.find(DOC, first)[0], 64 * reach + 1), _DOC_ROW)
+        # Read on as far as the wanted rows are near each other, by the mean size of a row.
+        reach = (documents[: _READ_BYTES // row_bytes + 1] - first) * row_bytes
+        stops = np.append((np.diff(reach) > _NEAR_BYTES) | (reach[1:] > _READ_BYTES), True)
+        data = section.read(section.find(DOC, first)[0], int(reach[stops.argmax()]) + row_bytes)
+        rows = parse_rows(data, _DOC_ROW)
         count = documents.searchsorted(first + len(rows))
+        if not count or rows["number"][0].as_py() != first:
+            raise ValueError(f"document {first} is missing")
         yield from rows["id"].take(documents[:count] - first).chunks
         documents = documents[count:]

@@ -11,7 +11,7 @@ import pyarrow as pa
 from streamsort.columns.arrays import Ints
 from streamsort.errors import StreamsortError
 from streamsort.index.cursor import Cursor
-from streamsort.index.layout import DOC, INDEX, LENGTHS, padded_width, section_of
+from streamsort.index.layout import DOC, INDEX, LENGTHS, padded_width, sections_of
 from streamsort.index.sections import PaddedList, locate_sections, read_ids
 from streamsort.storage.manifest import NAME, Manifest
 from streamsort.storage.paths import store_of
@@ -42,18 +42,22 @@ class StoredIndex:
             raise StreamsortError(f"{path} is damaged: its rows do not match {NAME}") from None
 
     def cursor(self, word: str) -> Cursor:
-        return Cursor(self._sections.get(section_of(word, self._buckets)), word)
+        return Cursor(self._sections.get(self._name_of(word)), word)
 
     def padded(self, key: str) -> PaddedList:
-        return PaddedList(self._sections[section_of(key, self._buckets)], key, self._width)
+        return PaddedList(self._sections[self._name_of(key)], key, self._width)
 
     def ids(self, documents: Ints) -> pa.ChunkedArray:
         """Their numbers must ascend."""
-        return read_ids(self._sections[DOC], documents)
+        found = read_ids(self._sections[DOC], self.documents, documents)
+        return pa.chunked_array(found, pa.string())
 
     def is_current(self) -> bool:
         """False once --overwrite has put another index in its place."""
         return self._current_version() == self._version
+
+    def _name_of(self, key: str) -> str:
+        return sections_of([key], self._buckets)[0]
 
     def _current_version(self) -> bytes:
         store = store_of(self._manifest)
