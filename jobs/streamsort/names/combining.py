@@ -6,6 +6,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamsort.columns.arrays import Ints, to_numpy, whole
+from streamsort.columns.sums import sum_by
 from streamsort.names.evidence import Scores
 from streamsort.names.mentions import last_words, words_of
 from streamsort.names.sources import CONTEXT, NAME
@@ -29,6 +30,10 @@ def by_context(scores: Scores) -> Ints:
     return combine(scores, CONTEXT)
 
 
+def sum_rows_by(groups: Ints, rows: Ints) -> Ints:
+    return np.column_stack([sum_by(groups, column, int(groups.max()) + 1) for column in rows.T])
+
+
 def discourse_scores(mentions: pa.Table, scores: Scores) -> Scores:
     """One sense for each document: mentions there that end in the same word are of one thing.
 
@@ -42,10 +47,7 @@ def discourse_scores(mentions: pa.Table, scores: Scores) -> Scores:
     group = np.unique(documents * (len(words.words) + 1) + last, return_inverse=True)[1]
 
     def of_group(values: Ints) -> Ints:
-        sums = np.zeros((group.max() + 1, values.shape[1]), np.int64)
-        for column in range(values.shape[1]):
-            np.add.at(sums[:, column], group, values[:, column])
-        return sums.take(group, axis=0)
+        return sum_rows_by(group, values).take(group, axis=0)
 
     contexts = by_context(scores)
     long = (words.lengths[name] > 1)[:, None]

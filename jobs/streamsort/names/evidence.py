@@ -4,7 +4,7 @@ A feature is spelt `source:value`. A source's name alone stands for the sum of a
 Counts have a column for each class, named by its number.
 """
 
-from collections.abc import Iterable
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 import numpy as np
@@ -14,8 +14,9 @@ import pyarrow.compute as pc
 from streamsort.bayes.formulas import word_weights
 from streamsort.columns.arrays import Ints, coded, lists, offsets_of, to_numpy, whole
 from streamsort.columns.sums import count_pairs
-from streamsort.names.features import Features
+from streamsort.names.features import Features, name_features
 from streamsort.names.sources import CONTEXT, NAME
+from streamsort.text.tokens import Tokens
 
 # For each source: a row for each mention, a column for each class, in units of 1 / SCALE.
 Scores = dict[str, Ints]
@@ -67,6 +68,18 @@ def count_features(features: Features, labels: Ints, classes: int) -> pa.Table:
     return pa.table({"feature": coded(np.arange(len(spelt)), spelt), **class_columns(grid[seen])})
 
 
+def count_names(
+    names: pa.Array, labels: Ints, votes: Ints | int, sources: Collection[str], classes: int
+) -> pa.Table:
+    """A name counts once for its spelling and parts, and `votes` times for itself."""
+    wanted = np.flatnonzero(labels >= 0)
+    features = name_features(names.take(wanted), sources)
+    if known := features.get("known"):
+        times = np.broadcast_to(votes, len(labels))[wanted]
+        features["known"] = Tokens(known.words, known.ids.repeat(times), offsets_of(times))
+    return count_features(features, labels[wanted], classes)
+
+
 def keyed_by(column: str, table: pa.Table) -> pa.Table:
     """With a column of strings as the key."""
     return table.drop_columns(column).add_column(
@@ -88,7 +101,7 @@ def log_ratios(counts: Ints, totals: Ints, source: str) -> Ints:
     Equal additions to all counts would make a rare feature point to the smaller class.
     """
     shares = (totals + 1) / (totals + 1).sum()
-    return word_weights(counts, _PSEUDO_COUNTS.get(source, 1) * shares)  # type: ignore[arg-type]
+    return word_weights(counts, _PSEUDO_COUNTS.get(source, 1) * shares)
 
 
 class Replies:
@@ -116,7 +129,8 @@ class Replies:
         first = slots[0]
         ratios = log_ratios(self.counts[first : slots.max() + 1], self.totals(source), source)
         ratios[0] = 0
-        return ratios.take(slots - first, axis=0)
+        of_slots: Ints = ratios.take(slots - first, axis=0)
+        return of_slots
 
     def scores(self) -> Scores:
         return {s: np.add.reduceat(self.ratios(s), at[:-1]) for s, at in self.offsets.items()}

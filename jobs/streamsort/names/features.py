@@ -93,10 +93,11 @@ def name_features(names: pa.Array, sources: Collection[str]) -> Features:
     return features
 
 
-def of_mentions(features: Features, names: Ints) -> Features:
-    """From the features of each name, and the name of each mention."""
+def features_of_mentions(names: pa.DictionaryArray, sources: Collection[str]) -> Features:
+    """Those of each mention's name, worked out once for each distinct name."""
+    features, name = name_features(names.dictionary, sources), to_numpy(names.indices)
     return {
-        source: Tokens(found.words, found.ids_of(names), offsets_of(found.lengths[names]))
+        source: Tokens(found.words, found.ids_of(name), offsets_of(found.lengths[name]))
         for source, found in features.items()
     }
 

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from streamsort.columns.arrays import Bools, Ints, coded, to_numpy
-from streamsort.names.passage import TITLES, Passage, capitalised, is_in, matching, places_in
+from streamsort.names.passage import CAPITAL, TITLES, Passage, is_in, places_in
 from streamsort.names.phrases import Phrases
 from streamsort.text.located import BREAK, TOUCHING
 
@@ -16,7 +16,6 @@ from streamsort.text.located import BREAK, TOUCHING
 NAME_LIKE, ORDINARY, COMMON = range(3)
 
 _WORDS = pa.schema({"word": pa.string(), "level": pa.int8(), "lower": pa.int64()})
-_KEPT_WORDS = 50_000
 _JOINING_MARKS = ("-", "'", "’")
 _PARTICLES = ("de", "da", "del", "della", "di", "du", "van", "von", "bin", "ibn", "la", "le")
 
@@ -34,7 +33,7 @@ class Runs(NamedTuple):
 
 def find_runs(passage: Passage, phrases: Phrases) -> Runs:
     tokens, gaps = passage.tokens, passage.gaps
-    capital = capitalised(tokens.words) & ~is_in(tokens.words, pa.array(["I", *TITLES]))
+    capital = passage.begins_with(CAPITAL) & ~is_in(tokens.words, pa.array(["I", *TITLES]))
     capital = capital.take(tokens.ids)
     listed, linked = phrases.mark(passage)
     linked[1:] |= capital[1:] & capital[:-1] & (gaps[1:] != BREAK)
@@ -67,7 +66,7 @@ def find_runs(passage: Passage, phrases: Phrases) -> Runs:
 def opens(passage: Passage, at: Ints) -> Bools:
     """Whether any word would have a capital there: all but after a word or a comma."""
     tokens = passage.tokens
-    goes_on = matching(tokens.words, r"^[\pL\pN,;]").take(tokens.ids.take(at - 1))
+    goes_on = passage.begins_with(r"[\pL\pN,;]").take(tokens.ids.take(at - 1))
     opening: Bools = (passage.gaps[at] == BREAK) | ~goes_on
     return opening
 
@@ -75,9 +74,9 @@ def opens(passage: Passage, at: Ints) -> Bools:
 def count_cases(passage: Passage) -> pa.Table:
     """How often each word is in lower case, and has a capital that its place does not call for."""
     tokens, forms = passage.tokens, passage.forms
-    capitals = np.flatnonzero(capitalised(tokens.words).take(tokens.ids))
-    lower = matching(tokens.words, r"^\p{Ll}").take(tokens.ids)
-    chosen = {"lower": lower, "capital": capitals[~opens(passage, capitals)]}
+    capitals = np.flatnonzero(passage.begins_with(CAPITAL).take(tokens.ids))
+    lower = passage.begins_with(r"\p{Ll}").take(tokens.ids)
+    chosen: dict[str, Any] = {"lower": lower, "capital": capitals[~opens(passage, capitals)]}
     counts = {k: np.bincount(forms.ids[at], minlength=len(forms.words)) for k, at in chosen.items()}
     used = np.flatnonzero(counts["lower"] + counts["capital"])
     words = coded(np.arange(len(used)), forms.words.take(used))
@@ -95,23 +94,10 @@ def ordinary_words(cases: Iterable[pa.Table]) -> pa.Table:
     return pa.concat_tables(found).combine_chunks()
 
 
-def most_frequent(tables: Iterable[pa.Table]) -> pa.Table:
-    """The ordinary words that a model keeps."""
-    kept = _WORDS.empty_table()
-    for words in tables:
-        kept = pa.concat_tables([kept, words])
-        if len(kept) > _KEPT_WORDS:
-            least = np.partition(to_numpy(kept["lower"]), -_KEPT_WORDS)[-_KEPT_WORDS]
-            kept = kept.filter(to_numpy(kept["lower"]) >= least)
-            kept = kept.sort_by([("lower", "descending"), ("word", "ascending")])[:_KEPT_WORDS]
-    return kept
-
-
 def levels_of(first_words: pa.DictionaryArray, ordinary: pa.Table) -> Ints:
-    levels = np.append(to_numpy(ordinary["level"]), NAME_LIKE)
-    return levels[places_in(first_words.dictionary, ordinary["word"])][
-        to_numpy(first_words.indices)
-    ]
+    levels: Ints = np.append(to_numpy(ordinary["level"]), NAME_LIKE)
+    levels = levels[places_in(first_words.dictionary, ordinary["word"])]
+    return levels.take(to_numpy(first_words.indices))
 
 
 @dataclass(frozen=True)

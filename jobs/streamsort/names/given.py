@@ -8,7 +8,6 @@ import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bools, Ints, to_numpy, whole
 from streamsort.columns.lookup import Lookup
-from streamsort.columns.tables import concat
 from streamsort.errors import StreamsortError
 from streamsort.formats.shapes import ID, Column, Shape
 from streamsort.names.evidence import keyed_by
@@ -31,12 +30,13 @@ MENTIONS = Shape(
 
 
 def match(
-    given: list[pa.Table], documents: Iterable[pa.Table]
+    places: pa.Table | None, documents: Iterable[pa.Table]
 ) -> Iterator[tuple[pa.Table, Mentions]]:
     """Runs of documents with their mentions. Each mention must find just one document."""
-    if not given:
+    if places is None:
+        for _ in documents:  # Still check that no mention comes late.
+            pass
         return
-    places = concat(given)
     lookup = Lookup([places.append_column("number", pa.array(np.arange(len(places))))])
     times_found = np.zeros(len(places), np.int64)
     for block in documents:

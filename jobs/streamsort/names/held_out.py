@@ -18,7 +18,8 @@ _FOLD_NAMES = [str(fold) for fold in range(FOLDS + 1)]
 
 def folds_of(last_words: pa.DictionaryArray) -> Ints:
     """Lovelace and Ada Lovelace are held out together."""
-    return (hashes(last_words.dictionary, salt=1) % FOLDS)[to_numpy(last_words.indices)]
+    folds: Ints = hashes(last_words.dictionary, salt=1) % FOLDS
+    return folds.take(to_numpy(last_words.indices))
 
 
 def in_fold(counts: pa.Table, fold: int) -> pa.Table:

@@ -25,7 +25,7 @@ class Finding(NamedTuple):
 def strongest(model: NameModel, sources: Sequence[str], top: int) -> list[Finding]:
     """For each source and class. A feature must be both telling and frequent to come first."""
     classes = len(model.classes)
-    totals = {}
+    totals: dict[str, Ints] = {}
     for rows in model.counts:
         rows = rows.filter(pc.is_in(rows["feature"], pa.array(sources)))
         totals |= dict(zip(rows["feature"].to_pylist(), grid_in(rows, classes), strict=True))

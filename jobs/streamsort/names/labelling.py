@@ -6,19 +6,24 @@ import numpy as np
 import pyarrow as pa
 
 from streamsort.bayes.formulas import SCALE
-from streamsort.columns.arrays import Bools, Ints, to_numpy, whole
+from streamsort.columns.arrays import Bools, Floats, Ints, to_numpy, whole
+from streamsort.names.combining import sum_rows_by
+from streamsort.names.excerpts import among_first
 from streamsort.names.lists import UNLISTED, SeedLists, only_class
-from streamsort.names.passage import capitalised, is_in, matching
+from streamsort.names.passage import is_in, is_one_capitalised_word
 
 # So many mentions can teach a name's class, and so many can overrule a list.
-MIN_MENTIONS, OVERRULING_MENTIONS = 3, 10
-JUDGED_MENTIONS = 100
+_MIN_MENTIONS, _OVERRULING_MENTIONS = 3, 10
+JUDGED_MENTIONS = 100  # A verdict rests on this many at most, or on all that are counted.
 _MAX_VOTES = 10
 
 
-class Labels(NamedTuple):
-    classes: Ints  # UNLISTED for a name that is no seed.
-    ordinary: Bools  # It would be a seed, but it is an ordinary word.
+class Judgement(NamedTuple):
+    """For each name."""
+
+    verdicts: Ints  # The class that its contexts clearly favour, or UNLISTED.
+    votes: Ints  # How many listings that is worth.
+    overruled: Bools
 
 
 def mention_limit(listed: int) -> int:
@@ -27,39 +32,81 @@ def mention_limit(listed: int) -> int:
     return min(max(1_000_000 // listed, 10), 1000)
 
 
-def label_listed(seeds: SeedLists, names: pa.Table, ordinary_words: pa.Array) -> Labels:
-    """For rows of (last, name), by the whole name."""
-    spelt, last = whole(names["name"]), whole(names["last"])
-    classes = only_class(seeds.members_of(spelt))
-    ordinary = is_in(last.dictionary, ordinary_words)[to_numpy(last.indices)]
-    ordinary &= capitalised(spelt) & matching(spelt, r"^[\pL\pM]+$") & (classes != UNLISTED)
-    return Labels(np.where(ordinary, UNLISTED, classes), ordinary)
+def judged_mentions(counted: Ints, limit: int) -> Floats:
+    """A guess from those counted: between as many and, if every name is frequent, many more."""
+    guess: Floats = counted * max(1, JUDGED_MENTIONS / limit) ** 0.5
+    return guess
 
 
-def label_excerpts(seeds: SeedLists, excerpts: pa.Table, ordinary_words: pa.Array) -> Ints:
-    """A name that no list has is a seed if only one class lists all its words, and neither the
-    first nor the last is ordinary."""
-    names, last = whole(excerpts["name"]), whole(excerpts["last"])
+def audit(
+    seeds: SeedLists, listed: pa.Table, ordinary_words: pa.Array
+) -> dict[str, dict[str, int]]:
+    """For rows of (last, name): how many each class lists, and how many of those are left out."""
+    members = seeds.members_of(whole(listed["name"]))
+    ambiguous = np.bitwise_count(members) > 1
+    return {
+        "listed": seeds.count_by_class(members),
+        "in two classes": seeds.count_by_class(members[ambiguous]),
+        "ordinary": seeds.count_by_class(members[_ordinary(listed, ordinary_words) & ~ambiguous]),
+    }
+
+
+def unseen_seeds(
+    seeds: SeedLists, listed: pa.Table, ordinary_words: pa.Array, seen: pa.Array
+) -> pa.Table:
+    """The rows of (last, name) that no document mentions, with their `label`."""
+    labels = only_class(seeds.members_of(whole(listed["name"])))
+    wanted = (labels != UNLISTED) & ~_ordinary(listed, ordinary_words)
+    return listed.append_column("label", pa.array(labels)).filter(
+        wanted & ~is_in(listed["name"], seen)
+    )
+
+
+def label_excerpts(
+    seeds: SeedLists, excerpts: pa.Table, ordinary_words: pa.Array, limit: int
+) -> pa.Table:
+    """Those worth judging, with their `label`, and the same as `counted` for the first `limit`.
+
+    A name that no list has is a seed too if only one class lists all its words, and neither the
+    first nor the last is ordinary.
+    """
+    names = whole(excerpts["name"])
     name = to_numpy(names.indices)
-    last = last.take(np.unique(name, return_index=True)[1])
-    distinct = pa.table({"last": last, "name": names.dictionary})
-    listed = label_listed(seeds, distinct, ordinary_words).classes
-    sound = ~is_in(last.dictionary, ordinary_words)[to_numpy(last.indices)]
+    last = whole(excerpts["last"]).take(np.unique(name, return_index=True)[1])
+    members = seeds.members_of(names.dictionary)
+    sound = (members == 0) & ~_among(last, ordinary_words)
     sound &= np.bincount(name, to_numpy(excerpts["sound"])) > 0
-    by_parts = np.full(len(sound), UNLISTED)
-    by_parts[sound] = only_class(seeds.shared_by_parts(names.dictionary.filter(sound)))
-    return np.where(seeds.members_of(names.dictionary) != 0, listed, by_parts)[name]
+    members[_ordinary(pa.table({"last": last, "name": names.dictionary}), ordinary_words)] = 0
+    members[sound] = seeds.shared_by_parts(names.dictionary.filter(sound))
+
+    labels = only_class(members)[name]
+    counted = np.where(among_first(excerpts, limit), labels, UNLISTED)
+    labelled = excerpts.append_column("label", pa.array(labels))
+    labelled = labelled.append_column("counted", pa.array(counted))
+    return labelled.filter((labels != UNLISTED) | (np.bincount(name)[name] >= _MIN_MENTIONS))
 
 
-def verdicts(names: Ints, scores: Ints) -> tuple[Ints, Ints]:
-    """For each name, the class that its contexts favour, and how many listings that is worth.
+def judge(names: Ints, scores: Ints, labels: Ints) -> Judgement:
+    """From each mention's name and context scores, and each name's label.
 
     By chance alone a lead grows as the root of the mentions, so that is its unit.
     """
     sizes = np.bincount(names)
-    sums = np.zeros((len(sizes), scores.shape[1]), np.int64)
-    np.add.at(sums, names, scores)
+    sums = sum_rows_by(names, scores)
     second, best = np.sort(sums, axis=1)[:, -2:].T
     votes = np.minimum((best - second) / (SCALE * np.sqrt(sizes)), _MAX_VOTES).astype(np.int64)
-    votes[sizes < MIN_MENTIONS] = 0
-    return np.where(votes > 0, sums.argmax(axis=1), UNLISTED), votes
+    votes[sizes < _MIN_MENTIONS] = 0
+    verdicts = np.where(votes > 0, sums.argmax(axis=1), UNLISTED)
+    overruled = (votes > 0) & (verdicts != labels) & (sizes >= _OVERRULING_MENTIONS)
+    return Judgement(verdicts, votes, overruled)
+
+
+def _ordinary(names: pa.Table, ordinary_words: pa.Array) -> Bools:
+    """Only a name of one word can be taken for an ordinary one."""
+    return _among(whole(names["last"]), ordinary_words) & is_one_capitalised_word(
+        whole(names["name"])
+    )
+
+
+def _among(words: pa.DictionaryArray, choices: pa.Array) -> Bools:
+    return is_in(words.dictionary, choices).take(to_numpy(words.indices))

@@ -1,7 +1,7 @@
 """The user's lists: the names of each class, and the class of each word."""
 
 from argparse import ArgumentTypeError
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -10,12 +10,12 @@ import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Ints, to_numpy, whole
 from streamsort.errors import StreamsortError
-from streamsort.formats.bad_rows import BadRow
-from streamsort.formats.options import default_options
+from streamsort.formats.rows import Rows, format_rows
 from streamsort.formats.shapes import UNNUMBERED_LINES
-from streamsort.formats.survey import survey
+from streamsort.formats.survey import read_whole
 from streamsort.names.features import WordClasses
 from streamsort.names.passage import Passage, forms_of, matching, places_in, tidy
+from streamsort.storage.store import File
 
 # Every task holds the lists.
 MAX_CLASSES, MAX_LINES = 64, 1_000_000
@@ -41,17 +41,24 @@ class SeedLists:
         classes = sorted({name for name, _ in files})
         if not 2 <= len(classes) <= MAX_CLASSES:
             raise StreamsortError(f"give --class NAME=FILE for 2 to {MAX_CLASSES} classes")
-        reader, listed = _Reader(scratch, "the seed lists"), []
+        listed = []
         for _, path in files:
-            names = tidy(pc.list_element(reader.fields(path), 0))
+            names = tidy(pc.list_element(_fields(path, scratch), 0))
             listed.append(names.filter(matching(names, r"[\pL\pN]")))
             if not len(listed[-1]):
                 raise StreamsortError(f"{path} lists no names")
+            _check_length(path, sum(map(len, listed)))
         distinct = pa.concat_arrays(listed).dictionary_encode()
         bits = np.array([1 << classes.index(name) for name, _ in files], np.uint64)
         members = np.zeros(len(distinct.dictionary), np.uint64)
         np.bitwise_or.at(members, to_numpy(distinct.indices), bits.repeat(list(map(len, listed))))
         return cls(classes, distinct.dictionary, members)
+
+    def as_input(self, scratch: str) -> Rows:
+        """So that each name reaches its bucket, even one that no document mentions."""
+        table = pa.table({"name": self.names})
+        with open(f"{scratch}/seeds.tsv", "wb") as file:
+            return Rows([File(file.name, file.write(format_rows(table)))], table.schema)
 
     def members_of(self, names: pa.Array) -> Ints:
         return np.append(self.members, np.uint64(0))[places_in(names, self.names)]
@@ -77,11 +84,10 @@ def only_class(members: Ints) -> Ints:
 
 def read_word_classes(path: str, scratch: str) -> WordClasses:
     """A word that is listed twice keeps its first class."""
-    reader = _Reader(scratch, "the word classes")
-    fields = reader.fields(path)
+    fields = _fields(path, scratch)
     short = fields.filter(pc.less(fields.value_lengths(), 2))
-    if len(short) or not len(fields):
-        cause = f"{short[0][0].as_py()!r} has no class" if len(short) else "it is empty"
+    if len(short):
+        cause = f"{short[0][0].as_py()!r} has no class"
         raise StreamsortError(f"{path}: each line must be word<TAB>class, but {cause}")
     words = forms_of(tidy(pc.list_element(fields, 0))).dictionary_encode()
     firsts = np.unique(to_numpy(words.indices), return_index=True)[1]
@@ -89,26 +95,12 @@ def read_word_classes(path: str, scratch: str) -> WordClasses:
     return WordClasses(words.dictionary, classes)
 
 
-class _Reader:
-    def __init__(self, scratch: str, what: str) -> None:
-        self._scratch, self._what, self._lines = scratch, what, 0
-
-    def fields(self, path: str) -> pa.ListArray:
-        lines = pa.chunked_array(list(self._chunks(path)), pa.string())
-        return pc.split_pattern(whole(lines), "\t", max_splits=2)
-
-    def _chunks(self, path: str) -> Iterator[pa.Array]:
-        source = survey([path], UNNUMBERED_LINES, default_options(UNNUMBERED_LINES), self._scratch)
-        for split in source.splits(source.size + 1, False):
-            for table in split.reader([split], _refuse):
-                self._lines += len(table)
-                if self._lines > MAX_LINES:
-                    raise StreamsortError(
-                        f"{path}: {self._what} have more than {MAX_LINES:,} lines, "
-                        "which is the limit: keep the most frequent"
-                    )
-                yield from table["line"].chunks
+def _fields(path: str, scratch: str) -> pa.ListArray:
+    lines = whole(read_whole(path, UNNUMBERED_LINES, scratch)["line"])
+    _check_length(path, len(lines))
+    return pc.split_pattern(lines, "\t", max_splits=2)
 
 
-def _refuse(row: BadRow) -> None:
-    raise StreamsortError(row.describe())
+def _check_length(path: str, lines: int) -> None:
+    if lines > MAX_LINES:
+        raise StreamsortError(f"{path} takes a list over its limit of {MAX_LINES:,} lines")

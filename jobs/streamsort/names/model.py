@@ -1,20 +1,24 @@
 """A stored model of names: counts in its parts, and weights and word lists in its manifest."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
 from streamsort.errors import StreamsortError
 from streamsort.formats.rows import Rows
 from streamsort.names.features import WordClasses
 from streamsort.names.finding import COMMON, ORDINARY, Finder
-from streamsort.names.phrases import Phrases
+from streamsort.names.lists import SeedLists
+from streamsort.names.phrases import Phrases, phrases_among
+from streamsort.names.sources import USUAL_WEIGHTS
 from streamsort.storage.manifest import NAME, Kind, Manifest
 
 MODEL = Kind("model of names", version=1)
+KEPT_WORDS = 50_000  # The most frequent ordinary words, for finding names.
 # What training counts of each class's list.
 SEED_COUNTS = ("listed", "in two classes", "ordinary", "contradicted", "seen", "mentions", "added")
 
@@ -58,22 +62,28 @@ class NameModel:
             raise StreamsortError(f"{path} is damaged: {NAME} cannot be read") from None
 
 
+def rank_words(ordinary: pa.Table) -> Iterator[tuple[str, int]]:
+    """Each word, after the digit of its level, with how often it is in lower case."""
+    words = pc.binary_join_element_wise(ordinary["level"].cast(pa.string()), ordinary["word"], "")
+    return zip(words.to_pylist(), ordinary["lower"].to_pylist(), strict=True)
+
+
 def describe_model(
-    classes: Sequence[str],
-    phrases: pa.Array,
+    seeds: SeedLists,
+    sources: Sequence[str],
     word_classes: WordClasses | None,
     tallies: Mapping[str, Mapping[str, int]],
 ) -> dict[str, Any]:
     """The facts that `NameModel.open` reads."""
-    levels, held_out = tallies["ordinariness"], tallies["held out"]
+    ranked, fitted = sorted(tallies["ordinary words"]), tallies["weights"]
     columns = (word_classes.words, word_classes.classes) if word_classes else (pa.array([]),) * 2
     return {
-        "classes": {name: {what: tallies[what][name] for what in SEED_COUNTS} for name in classes},
-        "weights": {source: weight / 100 for source, weight in tallies["weights"].items()},
-        "held_out": {what: value / 1000 for what, value in held_out.items()},
-        "ordinary": _joined(sorted(word for word in levels if levels[word] == ORDINARY)),
-        "common": _joined(sorted(word for word in levels if levels[word] == COMMON)),
-        "phrases": _joined(sorted(phrases.to_pylist())),
+        "classes": {c: {what: tallies[what][c] for what in SEED_COUNTS} for c in seeds.classes},
+        "weights": {s: fitted[s] / 100 if fitted else USUAL_WEIGHTS[s] for s in sources},
+        "held_out": {what: value / 1000 for what, value in tallies["held out"].items()},
+        "ordinary": _joined([word[1:] for word in ranked if int(word[0]) == ORDINARY]),
+        "common": _joined([word[1:] for word in ranked if int(word[0]) == COMMON]),
+        "phrases": _joined(phrases_among(seeds.names).sort().to_pylist()),
         "word_classes": [_joined(column.to_pylist()) for column in columns],
     }
 

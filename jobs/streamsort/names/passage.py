@@ -1,9 +1,9 @@
 """Some texts, read for their names: tokens with case, and the forms that contexts are made of."""
 
-import unicodedata
-from collections.abc import Collection, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
+from unicodedata import normalize
 
 import numpy as np
 import pyarrow as pa
@@ -16,10 +16,11 @@ from streamsort.text.scripts import fold
 from streamsort.text.tokens import Tokens
 
 SENTENCE_END = "#SENT#"
+CAPITAL = r"[\p{Lu}\p{Lt}]"
 # These stand before a name and are no part of it.
 TITLES = ("Mr", "Mrs", "Ms", "Dr", "Prof", "Rev")
 
-_ABBREVIATION = rf"^(?:[^\P{{Lu}}I]|St|Mt|Ft|{'|'.join(TITLES)})$"
+_ABBREVIATIONS = ("St", "Mt", "Ft", *TITLES)
 _PASSAGE_BYTES = 4 << 20
 
 
@@ -30,8 +31,11 @@ class Passage(Located):
         """The full stop of an initial or a title belongs to it, and ends no sentence."""
         found = cls(**vars(locate(texts)))
         tokens = found.tokens
-        stops = np.flatnonzero(found.among(["."]) & (found.gaps == TOUCHING))
-        stops = stops[matching(tokens.words, _ABBREVIATION).take(tokens.ids[stops - 1])]
+        stops = np.flatnonzero(tokens.ids == pc.index(tokens.words, ".").as_py())
+        stops = stops[found.gaps[stops] == TOUCHING]
+        before = tokens.words.take(tokens.ids[stops - 1])
+        initial = matching(before, r"^[^\P{Lu}I]$")
+        stops = stops[initial | is_in(before, pa.array(_ABBREVIATIONS))]
         found.ends[stops - 1] += 1
         kept = np.ones(len(tokens.ids), bool)
         kept[stops] = False
@@ -39,9 +43,13 @@ class Passage(Located):
         columns = {name: getattr(found, name)[kept] for name in ("starts", "ends", "gaps")}
         return replace(found, tokens=Tokens(tokens.words, tokens.ids[kept], offsets), **columns)
 
-    def among(self, words: Collection[str]) -> Bools:
-        """For each token, whether it is one of these, as written."""
-        return is_in(self.tokens.words, pa.array(words, pa.string())).take(self.tokens.ids)
+    def begins_with(self, pattern: str) -> Bools:
+        """For each distinct word, whether its first character matches."""
+        return matching(self._initials.dictionary, pattern).take(to_numpy(self._initials.indices))
+
+    @cached_property
+    def _initials(self) -> pa.DictionaryArray:
+        return pc.utf8_slice_codeunits(self.tokens.words, 0, 1).dictionary_encode()
 
     @cached_property
     def forms(self) -> Tokens:
@@ -75,15 +83,19 @@ def forms_of(words: pa.Array) -> pa.Array:
 
 def tidy(names: pa.Array) -> pa.Array:
     """In NFC, with single spaces: the spelling by which names are compared."""
-    odd = pc.match_substring_regex(names, r"[^ -~]|^ | $|  ")
-    tidied = [
-        unicodedata.normalize("NFC", " ".join(n.split())) for n in names.filter(odd).to_pylist()
-    ]
-    return pc.replace_with_mask(names, odd, pa.array(tidied, pa.string()))
+    data, offsets = bytes_of(names)
+    edge = np.zeros(len(data) + 1, bool)
+    edge[offsets] = True
+    space = data == ord(" ")
+    doubtful = (data - 32 > 94) | (space & (edge[:-1] | edge[1:] | np.roll(space, 1)))
+    odd = np.zeros(len(names), bool)
+    odd[offsets.searchsorted(np.flatnonzero(doubtful), "right") - 1] = True
+    tidied = [normalize("NFC", " ".join(name.split())) for name in names.filter(odd).to_pylist()]
+    return pc.replace_with_mask(names, pa.array(odd), pa.array(tidied, pa.string()))
 
 
-def capitalised(words: pa.Array) -> Bools:
-    return matching(words, r"^[\p{Lu}\p{Lt}]")
+def is_one_capitalised_word(names: pa.Array) -> Bools:
+    return matching(names, rf"^{CAPITAL}[\pL\pM]*$")
 
 
 def matching(strings: pa.Array, pattern: str) -> Bools:

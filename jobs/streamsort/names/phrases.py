@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from streamsort.columns.arrays import Bools, ranges
 from streamsort.columns.strings import Packed, hashes
-from streamsort.names.passage import Passage, capitalised, matching, tidy
+from streamsort.names.passage import Passage, is_one_capitalised_word, tidy
 from streamsort.text.located import BREAK
 
 _STEP = np.uint64(0x100000001B3)
@@ -23,7 +23,8 @@ class Phrases:
     def of(cls, names: pa.Array) -> "Phrases":
         tokens = Passage.of(names).tokens
         words, lengths = hashes(tokens.words).take(tokens.ids), tokens.lengths
-        at, levels = tokens.offsets[:-1], []
+        at = tokens.offsets[:-1]
+        levels: list[tuple[Packed, Packed]] = []
         so_far = np.zeros(len(names), np.uint64)
         while (going := lengths > len(levels)).any():
             at, lengths = at[going], lengths[going]
@@ -53,7 +54,7 @@ class Phrases:
 
 def phrases_among(names: pa.Array) -> pa.Array:
     """All but the names that are one capitalised word."""
-    return names.filter(~(capitalised(names) & matching(names, r"^[\pL\pM]+$")))
+    return names.filter(~is_one_capitalised_word(names))
 
 
 def _among(values: Packed, choices: Packed) -> Bools:

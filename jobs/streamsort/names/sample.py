@@ -9,8 +9,10 @@ from streamsort.columns.arrays import Floats, run_starts, to_numpy, whole
 from streamsort.columns.strings import hashes
 from streamsort.names import weights
 from streamsort.names.combining import discourse_scores
-from streamsort.names.evidence import Replies, Scores, class_columns, grid_in
+from streamsort.names.evidence import Evidence, Replies, Scores, class_columns, grid_in
 from streamsort.names.excerpts import keyed_by_last_word
+from streamsort.names.features import features_of_mentions
+from streamsort.names.held_out import requests_from
 from streamsort.names.lists import UNLISTED
 from streamsort.names.sources import CONTEXT
 
@@ -35,6 +37,14 @@ def draw(held: pa.Table, scores: Scores, totals: Floats, address: str) -> pa.Tab
     return pa.table(columns).filter(drawn)
 
 
+def ask(drawn: pa.Table, sources: Sequence[str], fold: int) -> tuple[pa.Table, pa.Table]:
+    """What to hold, and the requests for the names' own features, which say whose they are."""
+    evidence = Evidence.of(features_of_mentions(whole(drawn["name"]).dictionary_encode(), sources))
+    requests = requests_from(evidence, fold)
+    blocks = pa.repeat(drawn["block"][0], len(requests))
+    return evidence.beside(drawn), requests.append_column("block", blocks)
+
+
 def fit(
     held: pa.Table, replies: Iterable[pa.Table], sources: Sequence[str], classes: int
 ) -> tuple[dict[str, float], dict[str, float]]:
@@ -55,6 +65,8 @@ def fit(
     scores = {source: scores[source] for source in sources}
 
     labels = to_numpy(held["label"])
+    if len(np.unique(labels)) < 2:  # Too few names to learn from.
+        return {}, {}
     counted = weights.importance(to_numpy(whole(held["name"]).dictionary_encode().indices), labels)
     # A name that the text has overruled is still tested, but would teach to distrust the text.
     fitted = weights.fit(scores, labels, counted * to_numpy(held["trusted"]))

@@ -6,7 +6,7 @@ score    features are requests to the model: in memory if it is small, or else t
 settle   EM over the mentions of each name, which wait on disk -> the output's rows
 """
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import chain
 
@@ -17,6 +17,7 @@ from streamsort.bayes.formulas import SCALE, best_labels
 from streamsort.columns.arrays import Ints, coded, to_numpy
 from streamsort.columns.lookup import Lookup
 from streamsort.columns.tables import concat, gather, pieces
+from streamsort.contexts.inbox import Inbox, tagged
 from streamsort.errors import StreamsortError
 from streamsort.formats.options import default_options
 from streamsort.formats.splits import Input
@@ -28,7 +29,7 @@ from streamsort.mapreduce.protocols import Key, Pairs, Tagged
 from streamsort.names import explaining, given
 from streamsort.names.combining import combine, discourse_scores
 from streamsort.names.evidence import Evidence, Replies, class_columns, grid_in, keyed_by
-from streamsort.names.features import context_features, name_features, of_mentions
+from streamsort.names.features import context_features, features_of_mentions
 from streamsort.names.mentions import Mentions
 from streamsort.names.model import NameModel
 from streamsort.names.passage import passages
@@ -36,6 +37,7 @@ from streamsort.names.priors import converge, log_priors, number_names
 from streamsort.names.sources import DISCOURSE, add_switches, switched_on
 
 RECORDS, MENTIONS = "model", "mentions"
+PLACES, TEXTS = "1 places", "2 texts"  # Tags, in the order in which they arrive.
 
 _MEMORY_BYTES = 40 << 20  # Of a model's rows, which take three times that once loaded.
 _TABLE_BYTES = 8 << 20
@@ -94,7 +96,9 @@ class TagNames(BlockJob):
         return join.buckets_for(max(sizes.values()) * max(1, self.classes // 4))
 
     def steps(self) -> list[MRStep]:
-        reducers = [self.match_mentions] if self.options.mentions else []
+        reducers: list[Callable[..., Pairs]] = (
+            [self.match_mentions] if self.options.mentions else []
+        )
         if self.options.strategy == "join":
             reducers += [self.answer_requests, self.score_with_replies]
         first, *others = *reducers, self.settle_priors
@@ -111,15 +115,14 @@ class TagNames(BlockJob):
         if origin.role == RECORDS:  # They are wanted a step later.
             yield f"{RECORDS} {origin.address}", block
             return
-        tag = "0" if origin.role == MENTIONS else "1"
-        for bucket, rows in self.by_bucket(keyed_by("id", block)):
-            yield bucket, Tagged(tag, rows)
+        tag = PLACES if origin.role == MENTIONS else TEXTS
+        yield from tagged(tag, self.by_bucket(keyed_by("id", block)))
 
     def match_mentions(self, key: Key, values: Iterator[Tagged]) -> Pairs:
         if isinstance(key, str):
             return chain.from_iterable(map(self.offer, values))
-        places, documents = join._divide(values)
-        blocks = gather((table for _, table in documents), _TABLE_BYTES)
+        inbox = Inbox(values)
+        places, blocks = inbox.whole(PLACES), gather(inbox.take(TEXTS), _TABLE_BYTES)
         return self.look_up(str(key), given.match(places, blocks))
 
     def look_up(self, address: str, found: Iterable[tuple[pa.Table, Mentions]]) -> Pairs:
@@ -146,8 +149,7 @@ class TagNames(BlockJob):
             for mentions in all_mentions.divide(_SCORES_AT_ONCE // self.classes):
                 names, before = mentions.names, mentions.passage.text_starts[mentions.texts]
                 features = context_features(mentions, self.weights, self.model.word_classes)
-                of_names = name_features(names.dictionary, self.weights)
-                evidence = Evidence.of(features | of_mentions(of_names, to_numpy(names.indices)))
+                evidence = Evidence.of(features | features_of_mentions(names, self.weights))
                 columns = {
                     "name": names,
                     "id": documents["id"].take(mentions.texts),
@@ -184,7 +186,8 @@ class TagNames(BlockJob):
         if self.options.priors:
             yield None, self.shares(names, counts)
             return
-        priors = log_priors(counts * self.options.em)
+        # A lone mention would only confirm itself.
+        priors = log_priors(counts * (counts.sum(axis=1, keepdims=True) > 1) * self.options.em)
         for table in mentions:
             yield from (
                 (None, self.rows(part, names, priors)) for part in pieces(table, _TABLE_BYTES)

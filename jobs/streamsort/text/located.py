@@ -9,7 +9,7 @@ import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bytes, Ints, offsets_of, to_numpy
 from streamsort.columns.strings import bytes_of, spans
-from streamsort.text.scripts import _LETTER, _MARK, _OTHER, _classes, _word_spans
+from streamsort.text.scripts import LETTER, MARK, OTHER, classes_of, word_spans
 from streamsort.text.tokens import SpanEncoder, Tokens
 
 # What lies before a token: nothing, one space, or more (a tab, a new line, a new text).
@@ -32,13 +32,14 @@ class Located:
     data: Bytes
 
     def between(self, starts: Ints, ends: Ints) -> pa.StringArray:
-        if len(self.data) > self.text_starts[-1]:
-            starts, ends = self._byte_of.take(starts), self._byte_of.take(ends)
+        starts, ends = (at + self._wide.searchsorted(at, "right") for at in (starts, ends))
         return spans(self.data, starts, ends)
 
     @cached_property
-    def _byte_of(self) -> Ints:
-        return np.flatnonzero(self.data & 0xC0 != 0x80)
+    def _wide(self) -> Ints:
+        """For each byte that continues a character, the place after that character."""
+        at = np.flatnonzero(self.data.view(np.int8) < -64)
+        return (at - np.arange(len(at))).astype(np.int32)
 
 
 def locate(texts: pa.Array) -> Located:
@@ -93,12 +94,12 @@ def _token_spans(characters: Ints) -> tuple[Ints, Ints]:
         first[1:] ^= inner
         last[:-1] ^= inner
     else:
-        classes = _classes(characters)
-        starts, ends = _word_spans(classes)
+        classes = classes_of(characters)
+        starts, ends = word_spans(classes)
         single = (
             np.diff(starts, prepend=-1) != 0
         )  # Of two spans that start together, one is a bigram.
-        first = (classes == _OTHER) & (kinds != _INVISIBLE)
+        first = (classes == OTHER) & (kinds != _INVISIBLE)
         last = first.copy()
         first[starts[single]] = last[ends[single] - 1] = True
     return np.flatnonzero(first), np.flatnonzero(last) + 1
@@ -106,11 +107,11 @@ def _token_spans(characters: Ints) -> tuple[Ints, Ints]:
 
 @cache
 def _kinds() -> Bytes:
-    """By character. Scripts without spaces, and all from the CJK blocks on, are unusual."""
-    classes = _classes(np.arange(0x3001))
+    """By character. Scripts without spaces, and all from the surrogates on, are unusual."""
+    classes = classes_of(np.arange(0xD800))
     kinds = np.full(0x10000, _UNUSUAL, np.uint8)
-    kinds[: len(classes)][classes == _OTHER] = _PUNCTUATION
-    kinds[: len(classes)][(classes == _LETTER) | (classes == _MARK)] = _IN_WORD
+    kinds[: len(classes)][classes == OTHER] = _PUNCTUATION
+    kinds[: len(classes)][(classes == LETTER) | (classes == MARK)] = _IN_WORD
     kinds[:0x21] = kinds[0x7F:0xA1] = kinds[0x2000:0x2010] = kinds[0x2028:0x2030] = _INVISIBLE
     kinds[[0x1680, 0x205F, 0x2060, 0x3000, 0xFEFF]] = _INVISIBLE
     return kinds

@@ -10,15 +10,15 @@ from streamsort.columns.arrays import Bytes, Ints, batches, to_numpy
 from streamsort.columns.strings import bytes_of
 from streamsort.text.tokens import SpanEncoder, Tokens
 
-_UNSEEN, _OTHER, _LETTER, _SPACELESS, _MARK = range(5)
+_UNSEEN, OTHER, LETTER, SPACELESS, MARK = range(5)
 # Arrow's tables, unlike `unicodedata`, do not change with the Python version of a node.
 # Later patterns win. U+30FC and U+FF70 lengthen a kana's vowel but belong to no script.
 _PATTERNS = {
-    _LETTER: r"[\pL\pN_]",
-    _SPACELESS: r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\x{FF70}"
+    LETTER: r"[\pL\pN_]",
+    SPACELESS: r"[\p{Han}\p{Hiragana}\p{Katakana}\x{30FC}\x{FF70}"
     r"\p{Thai}\p{Lao}\p{Khmer}\p{Myanmar}]",
-    _OTHER: r"[^\pL\pN_]",
-    _MARK: r"\pM",
+    OTHER: r"[^\pL\pN_]",
+    MARK: r"\pM",
 }
 _class_of = np.zeros(0x110000, np.uint8)
 _BATCH_BYTES = 1 << 18
@@ -41,7 +41,7 @@ def split_words(pieces: pa.Array) -> Tokens:
     for batch in batches(bytes_of(pieces)[1], _BATCH_BYTES):
         text = fold(pieces[batch])
         characters = np.frombuffer(text.encode("utf-32-le"), "<u4")
-        starts, ends = _word_spans(_classes(characters))
+        starts, ends = word_spans(classes_of(characters))
         offsets.append(encoder.count + starts.searchsorted(np.flatnonzero(characters == 10)))
         data = np.frombuffer(text.encode() + bytes(8), np.uint8)
         byte_of = np.flatnonzero(data & 0xC0 != 0x80)
@@ -49,7 +49,7 @@ def split_words(pieces: pa.Array) -> Tokens:
     return encoder.finish(np.concatenate(offsets))
 
 
-def _classes(characters: Ints) -> Bytes:
+def classes_of(characters: Ints) -> Bytes:
     classes = _class_of.take(characters)
     if classes.all():
         return classes
@@ -60,20 +60,20 @@ def _classes(characters: Ints) -> Bytes:
     return _class_of.take(characters)
 
 
-def _word_spans(classes: Bytes) -> tuple[Ints, Ints]:
+def word_spans(classes: Bytes) -> tuple[Ints, Ints]:
     """Runs of letters and marks, and each spaceless character alone and with the next."""
-    mark = classes == _MARK
-    spaceless = classes == _SPACELESS
+    mark = classes == MARK
+    spaceless = classes == SPACELESS
     dense = spaceless
     if mark.any():  # A mark goes with the character that carries it.
         dense = spaceless.take(np.maximum.accumulate(np.where(mark, 0, np.arange(len(mark)))))
-    kind = np.where(dense, _SPACELESS, np.where(mark, _LETTER, classes))
+    kind = np.where(dense, SPACELESS, np.where(mark, LETTER, classes))
     cuts = np.flatnonzero(spaceless | (np.diff(kind, prepend=_UNSEEN) != 0))
     kind = kind.take(cuts)  # The text ends in a line feed, so the last stretch is no word.
 
     # Column 0 is the stretch itself, column 1 the bigram that starts with it.
     wanted = np.zeros((len(cuts), 2), bool)
-    wanted[:, 0] = kind != _OTHER
-    wanted[:-1, 1] = (kind[:-1] == _SPACELESS) & (kind[1:] == _SPACELESS)
+    wanted[:, 0] = kind != OTHER
+    wanted[:-1, 1] = (kind[:-1] == SPACELESS) & (kind[1:] == SPACELESS)
     chosen = np.flatnonzero(wanted)
     return cuts.take(chosen >> 1), cuts.take((chosen >> 1) + (chosen & 1) + 1)
