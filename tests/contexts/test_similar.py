@@ -1,0 +1,195 @@
+import json
+import random
+from collections import Counter
+from itertools import groupby
+
+import numpy as np
+import pyarrow as pa
+import pytest
+from scipy.stats import spearmanr
+
+from streamsort.contexts import nearest, similar, weigh
+from streamsort.contexts.vectors import as_column
+from streamsort.errors import StreamsortError
+from tests.contexts.answers import as_rows, count_contexts, ppmi, topical_texts, write_texts
+from tests.support import random_documents, rows, run, sizes, stored_rows, write_rows
+
+TEXTS = topical_texts()
+
+
+@pytest.fixture(scope="module")
+def counts(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("contexts")
+    run("contexts", write_texts(folder / "d.tsv", TEXTS), "-o", folder / "counts")
+    return folder / "counts"
+
+
+@pytest.fixture(scope="module")
+def neighbours(counts):
+    return rows(run("similar", counts))
+
+
+def inline(*args):
+    return rows(run("similar", *args, "-r", "inline"))
+
+
+def weights(*args):
+    return {(word, context): float(w) for word, context, w in inline(*args, "--weights")}
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_pmi_equals_its_formula(seed, tmp_path):
+    texts = [text for _, _, text in random_documents(seed, 60)]
+    halves = [count_contexts(half, positional=seed == 1) for half in (texts[:30], texts[30:])]
+    table = [row for half in halves for row in as_rows(half)]  # Some pairs come twice.
+    random.Random(seed).shuffle(table)
+    found = weights(write_rows(tmp_path / "c", table), "--min-count=1", *sizes(9000, 20000, 3))
+    assert found == pytest.approx(ppmi(halves[0] + halves[1]), abs=2e-6)
+
+
+def test_dropping_contexts_changes_no_weight(counts):
+    table, totals = count_contexts(TEXTS), Counter()
+    for (_, context), count in table.items():
+        totals[context] += count
+    kept = sorted(totals, key=lambda context: (-totals[context], context))[:20]
+    expected = {pair: weight for pair, weight in ppmi(table).items() if pair[1] in kept}
+    assert weights(counts, "--contexts=20") == pytest.approx(expected, abs=2e-6)
+
+
+def test_min_count_is_in_occurrences(tmp_path):
+    texts = ["a b three c d"] * 3 + ["e f four g h"] * 4
+    run("contexts", write_texts(tmp_path / "d.tsv", texts), "--window=2", "-o", tmp_path / "c")
+    plain = write_rows(tmp_path / "plain", stored_rows(tmp_path / "c"))
+    for source in [tmp_path / "c"], [plain, "--window=2"]:
+        words = {word for word, _ in weights(*source, "--min-count=4")}
+        assert "four" in words and "three" not in words
+
+
+def test_similarity_is_the_cosine_after_an_svd(neighbours):
+    table = ppmi(count_contexts(TEXTS))
+    words = sorted({word for word, _ in table})
+    u, s, _ = np.linalg.svd([[table.get((w, c), 0) for c in words] for w in words])
+    vectors = u * np.sqrt(s)
+    vectors /= np.linalg.norm(vectors, axis=1, keepdims=True)
+    cosines = vectors @ vectors.T
+    expected = [cosines[words.index(a), words.index(b)] for a, b, _ in neighbours]
+    assert [float(row[2]) for row in neighbours] == pytest.approx(expected, abs=0.01)
+
+
+def test_a_word_has_its_topic_first_and_its_rows_together(neighbours):
+    groups = [(word, list(group)) for word, group in groupby(neighbours, lambda row: row[0])]
+    assert len(groups) == len(dict(groups)) == 51
+    for word, group in groups:
+        scores = [float(row[2]) for row in group]
+        assert scores == sorted(scores, reverse=True) and len(scores) <= 10
+        assert word not in [row[1] for row in group]
+        if "w" in word:
+            assert [row[1][:2] for row in group[:7]] == [word[:2]] * 7
+
+
+def test_a_plain_file_gives_the_same_as_a_folder(counts, neighbours, tmp_path):
+    plain = write_rows(tmp_path / "plain.txt", stored_rows(counts)[::-1])
+    assert sorted(inline(plain, *sizes(3000, 5000, 4))) == sorted(neighbours)
+
+
+def test_cells_lose_nothing_if_every_one_is_probed(counts, neighbours):
+    assert sorted(inline(counts, "--cells=5", "--probes=5")) == sorted(neighbours)
+    assert len(inline(counts, "--cells=6", "--probes=1")) < len(neighbours)
+
+
+def test_words_outside_the_sample_find_their_topic(tmp_path, monkeypatch):
+    monkeypatch.setattr(weigh, "_COMMONEST_WORDS", 10)
+    monkeypatch.setattr(similar, "_RANDOM_WORDS", 60)
+    plain = write_rows(tmp_path / "c", as_rows(count_contexts(topical_texts(words=30, count=600))))
+    options = "--top=3", "--cells=12", "--probes=4", "--dimensions=12"
+    found = inline(plain, *options)
+    assert [a[:2] == b[:2] for a, b, _ in found if "w" in a] == [True] * 540
+    assert sorted(inline(plain, *options, *sizes(40000, None, 3))) == sorted(found)
+
+
+@pytest.mark.parametrize("spread", [2, 127])
+def test_a_cell_in_many_batches_equals_all_pairs_even_with_ties(spread, monkeypatch):
+    for name, size in {"_ASKING_AT_ONCE": 17, "_CANDIDATES_AT_ONCE": 70}.items():
+        monkeypatch.setattr(nearest, name, size)
+    rng = np.random.default_rng(spread)
+    vectors = rng.integers(0, spread, (200, 3)).astype(np.int8) + np.int8([1, 0, 0])
+    words = [f"w{n}" for n in rng.permutation(200)]
+    table = pa.table({"word": words, "vector": as_column(vectors), "home": np.arange(200) < 90})
+    found = pa.concat_tables(nearest.neighbours([table[:120], table[120:]], 2))
+    floats = vectors.astype(np.float32)
+    scores = floats @ floats.T * (1 / np.linalg.norm(floats, axis=1))
+    expected = [
+        words[j]
+        for i in range(90)
+        for j in sorted(set(range(200)) - {i}, key=lambda j: (-scores[i, j], words[j]))[:2]
+    ]
+    assert found["other"].to_pylist() == expected
+
+
+@pytest.mark.parametrize("delimiter", ["\t", ",", " "])
+def test_pairs_are_scored_in_order_and_compared_with_gold(
+    delimiter, counts, neighbours, tmp_path, capsys
+):
+    chosen = neighbours[::37]
+    gold = [(a.upper(), b, str(n % 4)) for n, (a, b, _) in enumerate(chosen)]
+    lines = [("# a remark",), ("first", "second", "mean"), *gold, ("the", "unseen", "1")]
+    (tmp_path / "p").write_text("".join(delimiter.join(line) + "\r\n" for line in lines))
+    inline(counts, "--pairs", tmp_path / "p", "-o", tmp_path / "out")
+    found = rows("".join(part.read_text() for part in (tmp_path / "out").glob("part-*")))
+    assert found == [(a.upper(), b, score) for a, b, score in chosen]
+    rho = spearmanr([float(row[2]) for row in chosen], [float(row[2]) for row in gold])[0]
+    facts = json.loads((tmp_path / "out" / "_streamsort.json").read_text())
+    assert facts["spearman"] == pytest.approx(rho, abs=1e-6)
+    report = f"{rho:.3f}. Coverage: {len(gold)} of {len(gold) + 1} pairs"
+    assert report in capsys.readouterr().err
+
+
+def test_pairs_that_are_all_unknown(counts, tmp_path, capsys):
+    assert not inline(counts, "--pairs", write_rows(tmp_path / "p", [("x", "y", 1), ("y", "z", 2)]))
+    assert "undefined. Coverage: 0 of 2" in capsys.readouterr().err
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("a\tb\t1\nc\n", "p:2: a pair needs"),
+        ("a\tb\t1\nc\td\tx\n", "p:2: the gold"),
+        ("# a", "no p"),
+    ],
+)
+def test_bad_pairs(text, message, counts, tmp_path):
+    (tmp_path / "p").write_text(text)
+    with pytest.raises(StreamsortError, match=message):
+        inline(counts, "--pairs", tmp_path / "p")
+
+
+def test_any_word_may_start_a_plain_file(tmp_path):
+    table = {("word", "context"): 70, ("#", '"'): 60, ('"', "#"): 60, ("null", "nan"): 50}
+    plain = write_rows(tmp_path / "c", [(*pair, count) for pair, count in table.items()])
+    assert weights(plain) == pytest.approx(ppmi(table), abs=2e-6)
+    assert not inline(plain)  # They share no context.
+
+
+def test_words_with_no_positive_weight_have_no_neighbours(tmp_path):
+    assert not inline(write_rows(tmp_path / "c", [("a", "x", 100), ("b", "x", 100)]))
+
+
+def test_bad_input(counts, tmp_path):
+    run("contexts", write_texts(tmp_path / "d.tsv", TEXTS), "--concordance", "-o", tmp_path / "k")
+    for args, message in [
+        ([tmp_path / "k"], "made with --concordance"),
+        ([tmp_path / "d.tsv"], "count"),
+        ([write_rows(tmp_path / "c", [("a", "b", -1)])], "its count is not"),
+        ([counts, "--min-count=100000"], "lower --min-count"),
+        ([counts, "--window=2"], "made with --window 5"),
+        ([counts, tmp_path / "c"], "not both"),
+    ]:
+        with pytest.raises(StreamsortError, match=message):
+            inline(*args)
+
+
+def test_real_text(shared, tmp_path):
+    run("contexts", shared / "wikispeedia" / "test.tsv.gz", "-o", tmp_path / "c")
+    found = rows(run("similar", tmp_path / "c", "--min-count=20", "--dimensions=64"))
+    months = {other for word, other, _ in found if word == "january"}
+    assert len(months & {"february", "march", "april", "october", "november", "december"}) >= 4
