@@ -117,8 +117,15 @@ def test_filters(tmp_path, caplog):
         places(CAMPUSES, "--country", "US")
 
 
-def test_places_with_no_words(tmp_path):
+def test_places_with_no_words(tmp_path, caplog):
     assert places(write_table(tmp_path / "a.tsv", [("", 1, 2), ("?! —", 1, 2)])) == []
+    assert "--name-field" in caplog.text
+
+
+def test_coordinates_as_spreadsheets_write_them(tmp_path):
+    (tmp_path / "a.csv").write_text("X;Y;Name\n−1,234;52,5;Here\n 3 ;+4.5;There\n", "utf-8")
+    found = [row[:3] for row in places(tmp_path / "a.csv")]
+    assert found == [("here", "52.500000", "-1.234000"), ("there", "4.500000", "3.000000")]
 
 
 @pytest.mark.parametrize(
@@ -126,6 +133,7 @@ def test_places_with_no_words(tmp_path):
     [
         (("a", "", 2), "latitude is not a number"),
         (("a", 1, "east"), "longitude is not a number"),
+        (("a", "1,234.5", 2), "latitude is not a number"),
         (("a", "nan", 2), "latitude is not a number"),
         (("a", 1, "-inf"), "longitude is not a number"),
         (("a", 90.01, 2), "latitude is not from -90 to 90"),

@@ -29,6 +29,8 @@ class Column:
     required: bool = True
     # A column that is not kept is still recognised, so that it is not mistaken for another.
     kept: bool = True
+    # For numbers that never reach a thousand, so that "1,234" can only have a decimal comma.
+    decimal_comma: bool = False
 
     @property
     def title(self) -> str:

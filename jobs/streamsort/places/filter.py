@@ -70,7 +70,7 @@ class Places(BlockJob):
 
     def min_buckets(self) -> int:
         """An even number, which shares out better among cores."""
-        return min(self.input_bytes // _INPUT_BYTES_PER_BUCKET + 1 & ~1, _MOST_BUCKETS)
+        return min(2 * round(self.input_bytes / _INPUT_BYTES_PER_BUCKET / 2), _MOST_BUCKETS)
 
     def steps(self) -> list[MRStep]:
         return [MRStep(mapper=self.pair_names, combiner=self.add_places, reducer=self.judge_names)]
@@ -116,6 +116,8 @@ class Places(BlockJob):
         self.panels = [found.get(name, plot.Panel(name)) for name in self.options.plot_names]
 
         places, names = tallies["chosen"][PLACES], {v: tallies["names"][v] for v in VERDICTS}
+        if places and not any(names.values()):
+            log.warning("No place has a name with a letter or a digit: check --name-field.")
         log.info(self.judge.describe(names, places))
         words = [self.options.min_words, self.options.max_words]
         return {PLACES: places, "names": names, "words": words, **asdict(self.judge)}

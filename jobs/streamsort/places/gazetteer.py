@@ -31,8 +31,8 @@ def check(places: pa.Table) -> Iterator[tuple[Bools, str]]:
 GAZETTEER = Shape(
     (
         Column("name", ("place", "place_name", "feature_name", "toponym")),
-        Column("latitude", ("lat",), "float64"),
-        Column("longitude", ("lon", "lng", "long"), "float64"),
+        Column("latitude", ("lat", "y"), "float64", decimal_comma=True),
+        Column("longitude", ("lon", "lng", "long", "x"), "float64", decimal_comma=True),
         Column(ASCII_NAME, required=False),
         Column(OTHER_NAMES, ("alternative_names", "alt_names"), required=False),
         Column(FEATURE_CLASS, ("fclass",), required=False, kept=False),

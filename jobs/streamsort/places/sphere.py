@@ -28,10 +28,12 @@ class Gaussians(NamedTuple):
 
 
 def to_points(latitudes: Floats, longitudes: Floats) -> Ints:
-    north, east = np.radians(latitudes), np.radians(longitudes)
-    across = np.cos(north) * RADIUS
-    exact = across * np.cos(east), across * np.sin(east), np.sin(north) * RADIUS
-    points: Ints = np.rint(exact).astype(np.int32)
+    (up, across), (east, ahead) = _sine_and_cosine(latitudes), _sine_and_cosine(longitudes)
+    across *= RADIUS
+    points = np.empty((3, len(up)), np.int32)
+    np.rint(across * ahead, out=points[0], casting="unsafe")
+    np.rint(across * east, out=points[1], casting="unsafe")
+    np.rint(up * RADIUS, out=points[2], casting="unsafe")
     return points
 
 
@@ -105,6 +107,13 @@ def fit(sums: Ints, groups: Ints) -> Gaussians:
     extra = np.bincount(groups, arc_over_chord * sums[PLACES]) / totals[PLACES]
     spreads = np.sqrt(chord_spreads(totals) ** 2 + EARTH_KM**2 * extra)
     return Gaussians(directions, spreads, totals[PLACES])
+
+
+def _sine_and_cosine(degrees: Floats) -> tuple[Floats, Floats]:
+    """From the tangent of half the angle, which is several times quicker than the two."""
+    tangent = np.tan(degrees * (np.pi / 360))
+    cosine_plus_one = 2 / (1 + tangent * tangent)
+    return tangent * cosine_plus_one, cosine_plus_one - 1
 
 
 def _dot(a: Floats | Ints, b: Floats | Ints) -> Floats:

@@ -84,7 +84,7 @@ def whole_names(tables: Iterator[pa.Table]) -> Iterator[Named]:
     else:
         yield Named(held)
         return
-    for sums in add_up(map(_keyed, chain(held, tables)), HELD_BYTES):
+    for sums in add_up(map(_keyed, chain(held, tables)), HELD_BYTES, whole_groups=True):
         names, hashes = (whole(sums[key]).dictionary_decode() for key in ("name", "hash"))
         yield Named([_table(names, hashes, _numbers(sums))])
 

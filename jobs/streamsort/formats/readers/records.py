@@ -80,7 +80,7 @@ class Checker:
             if column.required:
                 reject(to_numpy(pc.list_value_length(labels)) == 0, "it has no label")
             return labels
-        values, wrong = numbers(values, pa.type_for_alias(column.type))
+        values, wrong = numbers(values, pa.type_for_alias(column.type), column.decimal_comma)
         kind = "a whole number" if column.type == "int64" else "a number"
         reject(wrong, f"its {column.name} is not {kind}")
         return values

@@ -45,12 +45,14 @@ def invalid_utf8(values: pa.Array) -> Bools | None:
     return np.array([not _decodes(value) for value in raw.to_pylist()])
 
 
-def numbers(values: pa.Array, kind: pa.DataType) -> tuple[pa.Array, Bools]:
+def numbers(values: pa.Array, kind: pa.DataType, decimal_comma: bool) -> tuple[pa.Array, Bools]:
     """The values as finite numbers, and which of them are not and so became 0."""
     try:
         values = values.cast(kind)
     except pa.ArrowInvalid:
-        values = pc.utf8_trim_whitespace(values)
+        values = pc.replace_substring(pc.utf8_trim_whitespace(values), "\N{MINUS SIGN}", "-")
+        if decimal_comma:
+            values = pc.replace_substring(values, ",", ".")
         valid = pc.match_substring_regex(values, _WHOLE if kind == pa.int64() else _DECIMAL)
         values = pc.utf8_ltrim(pc.if_else(valid, values, None), "+").cast(kind)
     wrong = ~to_numpy(pc.is_finite(values).fill_null(False))
