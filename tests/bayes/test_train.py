@@ -39,6 +39,7 @@ def test_counts_do_not_depend_on_how_often_the_combiner_runs(times, tmp_path, mo
     once = Train.combine_pairs
 
     def combine_pairs(self, pairs, step_num=0):
+        (tmp_path / "combined").touch()
         for _ in range(times):
             pairs = once(self, pairs, step_num)
         return pairs
@@ -46,7 +47,9 @@ def test_counts_do_not_depend_on_how_often_the_combiner_runs(times, tmp_path, mo
     monkeypatch.setattr(Train, "combine_pairs", combine_pairs)
     documents = random_documents(2)
     path = write_rows(tmp_path / "d.tsv", documents)
-    run("train", path, "-o", tmp_path / "m", *sizes(block=500, split=3000, buckets=3))
+    layout = *sizes(block=500, split=3000, buckets=3), "-D", "streamsort.uncombined.bytes=1"
+    run("train", path, "-o", tmp_path / "m", *layout)
+    assert (tmp_path / "combined").exists()
     assert stored_rows(tmp_path / "m") == counted(documents)
 
 

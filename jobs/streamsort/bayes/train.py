@@ -75,7 +75,7 @@ class Train(ModelJob):
     def min_buckets(self) -> int:
         # In a join, the words of a bucket must fit. Sums can spill to disk, but are slower then.
         needed = join.buckets_for(self.grown_size)
-        return needed if self.sort_values() else min(needed // 4, 64)
+        return needed if self.sort_values() else min(needed // 4, 64) * self.features.ngrams**2
 
     def count_block(self, origin: Origin, block: pa.Table) -> Pairs:
         tokens, labelling = self.read(block)

@@ -4,13 +4,22 @@ import numpy as np
 import pyarrow as pa
 from numpy.typing import NDArray
 
-from streamsort.columns.arrays import Bytes, Ints, offsets_of, ranges
+from streamsort.columns.arrays import (
+    Bytes,
+    Ints,
+    offsets_of,
+    ranges,
+    run_starts,
+    sort_order,
+    to_numpy,
+)
 
 Packed = NDArray[np.uint64]
 
 # FIRST_BYTES[n] keeps the first n bytes of a little-endian word.
 FIRST_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
 _GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+_SORTING_PAYS = 100_000
 
 
 def bytes_of(strings: pa.Array) -> tuple[Bytes, Ints]:
@@ -40,26 +49,56 @@ def load(data: Bytes, starts: Ints) -> Packed:
     return np.ndarray(len(data) - 7, "<u8", data, 0, (1,))[starts]
 
 
+def glue(*parts: tuple[pa.Array, Ints]) -> pa.StringArray:
+    """Each part is (strings, which one for each row). One `take` is faster than Arrow's join."""
+    picks = np.empty((len(parts[0][1]), len(parts)), np.int32)
+    before = 0
+    for column, (strings, chosen) in enumerate(parts):
+        picks[:, column] = chosen + before
+        before += len(strings)
+    data, offsets = bytes_of(
+        pa.concat_arrays([strings for strings, _ in parts]).take(picks.ravel())
+    )
+    return cut(data, offsets[:: len(parts)].copy())
+
+
 def hashes(strings: pa.Array, salt: int = 0) -> Packed:
     """A 64-bit hash of every byte of each string, the same on every machine."""
     data, offsets = bytes_of(strings)
     data = np.concatenate([data, np.zeros(8, np.uint8)])
-    starts, lengths = offsets[:-1], np.diff(offsets)
+    starts, lengths = offsets[:-1].astype(np.intp), np.diff(offsets)
+    masks = FIRST_BYTES.take(lengths, mode="clip")
 
-    def hash_eights(at: Ints, remaining: Ints) -> Packed:
-        eights = load(data, at) & FIRST_BYTES.take(remaining, mode="clip")
-        return _mix(eights + _mix((remaining.astype(np.uint64) + (salt << 32)) * _GOLDEN))
-
-    result = hash_eights(starts, lengths)
-    long = np.flatnonzero(lengths > 8)
+    # The first and last eight bytes cover most strings.
+    result = _mix((load(data, starts) & masks) + np.uint64((salt * int(_GOLDEN)) % 2**64))
+    result += load(data, np.maximum(starts, offsets[1:] - 8)) & masks
+    result += lengths.astype(np.uint64) * _GOLDEN
+    long = np.flatnonzero(lengths > 16)
     if len(long):
-        extra = (lengths[long] - 1) // 8
+        extra = (lengths[long] - 9) // 8
         skipped = 8 * ranges(np.ones_like(extra), extra)
-        rest = hash_eights(
-            np.repeat(starts[long], extra) + skipped, np.repeat(lengths[long], extra) - skipped
-        )
-        result[long] += np.add.reduceat(rest, offsets_of(extra)[:-1])
-    return result
+        middles = load(data, np.repeat(starts[long], extra) + skipped)
+        middles += _mix((skipped + (salt << 32)).astype(np.uint64))
+        result[long] += np.add.reduceat(_mix(middles), offsets_of(extra)[:-1])
+    return _mix(result)
+
+
+def number_distinct(strings: pa.Array) -> tuple[Ints, pa.Array]:
+    """What `dictionary_encode` gives. Sorting hashes is faster where few strings repeat."""
+    count = len(strings)
+    if count > _SORTING_PAYS:
+        hashed = (hashes(strings) >> np.uint64(1 + count.bit_length())).view(np.int64)
+        order = sort_order(hashed)
+        starts = run_starts(hashed.take(order))
+        earliest = np.empty(count, np.intp)
+        earliest[order] = np.repeat(order.take(starts), np.diff(starts, append=count))
+        first = earliest == np.arange(count)
+        repeats = np.flatnonzero(~first)
+        # Now and then two strings share a hash.
+        if strings.take(repeats).equals(strings.take(earliest.take(repeats))):
+            return (np.cumsum(first, dtype=np.int32) - 1).take(earliest), strings.filter(first)
+    encoded = strings.dictionary_encode()
+    return to_numpy(encoded.indices), encoded.dictionary
 
 
 def _mix(x: Packed) -> Packed:

@@ -77,10 +77,22 @@ def _add(tables: list[pa.Table]) -> pa.Table:
     results = [
         coded(to_numpy(column.indices).take(firsts), column.dictionary)
         if _is_key(column)
-        else np.add.reduceat(to_numpy(column).take(order), starts)
+        else _run_sums(to_numpy(column).take(order), starts)
         for column in columns
     ]
     return pa.Table.from_arrays(results, schema=table.schema)
+
+
+def _run_sums(values: Ints, starts: Ints) -> Ints:
+    sums: Ints
+    if values.dtype.kind == "f" or not len(values):
+        sums = np.add.reduceat(values, starts)
+    else:  # Faster for short runs, and exact even if the running total wraps round.
+        running = np.cumsum(values)
+        sums = np.diff(
+            np.append(running.take(starts[1:] - 1), running[-1]), prepend=running.dtype.type(0)
+        )
+    return sums
 
 
 def _is_key(column: pa.Array | pa.ChunkedArray) -> bool:
@@ -92,7 +104,7 @@ def _dividing_column(table: pa.Table) -> int:
     return next(
         number
         for number, column in enumerate(table.columns)
-        if _is_key(column) and len(whole(column).indices.unique()) > 1
+        if _is_key(column) and np.ptp(to_numpy(whole(column).indices)) > 0
     )
 
 

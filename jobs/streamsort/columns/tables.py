@@ -9,7 +9,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamsort.columns.arrays import coded, offsets_of, to_numpy, whole
-from streamsort.columns.strings import hashes
+from streamsort.columns.strings import hashes, number_distinct
 
 MAX_BUCKETS = 1 << 16
 
@@ -20,17 +20,20 @@ def partition(
     """(bucket, its rows) for each bucket that gets any, by the hash of one key column."""
     key = whole(table.column(column))
     bucket_of_name = (hashes(key.dictionary, salt) >> np.uint64(32)).astype(np.uint32) % buckets
-    bucket_of_name = bucket_of_name.astype(np.uint8 if buckets <= 256 else np.uint16)
+    small = np.uint8 if buckets <= 256 else np.uint16  # NumPy sorts these by radix.
+    bucket_of_name = bucket_of_name.astype(small)
     name_order = np.argsort(bucket_of_name, kind="stable")
-    name_offsets = offsets_of(np.bincount(bucket_of_name, minlength=buckets))
+    name_counts = np.bincount(bucket_of_name, minlength=buckets)
+    name_offsets = offsets_of(name_counts)
     new_code = np.empty(len(name_order), np.int32)
-    new_code[name_order] = np.arange(len(name_order)) - name_offsets[bucket_of_name[name_order]]
+    new_code[name_order] = np.arange(len(name_order)) - np.repeat(name_offsets[:-1], name_counts)
     names = key.dictionary.take(name_order)
 
     codes = to_numpy(key.indices)
     bucket_of_row = bucket_of_name.take(codes)
     row_order = np.argsort(bucket_of_row, kind="stable")
-    row_offsets = np.searchsorted(bucket_of_row.take(row_order), np.arange(buckets + 1))
+    row_starts = bucket_of_row.take(row_order).searchsorted(np.arange(buckets, dtype=small))
+    row_offsets = np.append(row_starts, len(table))
     codes = new_code.take(codes.take(row_order))
     rest = table.remove_column(column)
     rest = rest.take(row_order) if rest.num_columns else rest
@@ -55,7 +58,8 @@ def pieces(table: pa.Table, limit: int) -> Iterator[pa.Table]:
 
 def concat(tables: Iterable[pa.Table]) -> pa.Table:
     """One table in one chunk, each key column with one dictionary of distinct strings."""
-    return pa.concat_tables(tables).unify_dictionaries().combine_chunks()
+    table = pa.concat_tables(tables)
+    return pa.Table.from_arrays(list(map(_unified, table.columns)), schema=table.schema)
 
 
 def gather(tables: Iterable[pa.Table], limit: int) -> Iterator[pa.Table]:
@@ -69,6 +73,16 @@ def gather(tables: Iterable[pa.Table], limit: int) -> Iterator[pa.Table]:
             held, size = [], 0
     if held:
         yield pa.concat_tables(held)
+
+
+def _unified(column: pa.ChunkedArray) -> pa.Array:
+    if not pa.types.is_dictionary(column.type) or column.num_chunks < 2:
+        return whole(column)
+    dictionaries = [chunk.dictionary for chunk in column.chunks]
+    codes, names = number_distinct(pa.concat_arrays(dictionaries))
+    each = np.split(codes, np.cumsum([len(names) for names in dictionaries[:-1]]))
+    chunks = zip(each, column.chunks, strict=True)
+    return coded(np.concatenate([new.take(to_numpy(old.indices)) for new, old in chunks]), names)
 
 
 def _compact(column: pa.ChunkedArray, always: bool = False) -> pa.Array | pa.ChunkedArray:

@@ -13,8 +13,8 @@ import pyarrow.compute as pc
 import pyarrow.csv
 import ujson
 
-from streamsort.columns.arrays import coded, to_numpy, whole
-from streamsort.columns.strings import bytes_of
+from streamsort.columns.arrays import Ints, coded, to_numpy, whole
+from streamsort.columns.strings import bytes_of, glue
 from streamsort.errors import StreamsortError
 from streamsort.formats.splits import OnBad, Split
 from streamsort.storage.paths import store_of
@@ -29,9 +29,15 @@ _CHUNK_BYTES = 4 << 20
 
 def format_rows(table: pa.Table) -> bytes:
     """One line for each row. A list column gives one field for each of its items."""
-    *fields, last = (_format(whole(column)) for column in table.columns)
-    lines = pc.binary_join_element_wise(*fields, pc.binary_join_element_wise(last, "", "\n"), "\t")
-    return bytes_of(lines)[0].tobytes()
+    parts = []
+    for number, column in enumerate(table.columns):
+        values, chosen = _pooled(whole(column))
+        fields = _format(values)
+        before, after = "\t" * (number > 0), "\n" * (number == table.num_columns - 1)
+        if before or after:
+            fields = pc.binary_join_element_wise(before, fields, after, "")
+        parts.append((fields, chosen))
+    return bytes_of(glue(*parts))[0].tobytes()
 
 
 def parse_rows(lines: bytes, schema: pa.Schema) -> pa.Table:
@@ -103,9 +109,20 @@ def _chunks(split: Split) -> Iterator[bytes]:
             yield lines
 
 
+def _pooled(column: pa.Array) -> tuple[pa.Array, Ints]:
+    """Values and each row's choice of them, so that a repeated value is formatted once."""
+    if pa.types.is_integer(column.type) and len(column):
+        numbers = to_numpy(column)
+        if numbers.min() >= 0 and numbers.max() < len(numbers):
+            return pa.array(np.arange(int(numbers.max()) + 1)), numbers.astype(np.int32)
+    if pa.types.is_dictionary(column.type) and len(column.dictionary) <= len(column):
+        return column.dictionary, to_numpy(column.indices)
+    return column, np.arange(len(column), dtype=np.int32)
+
+
 def _format(column: pa.Array) -> pa.Array:
     if pa.types.is_dictionary(column.type):
-        return _format(column.dictionary).take(column.indices)
+        return _format(column.dictionary_decode())
     if pa.types.is_list(column.type):
         offsets = to_numpy(column.offsets)
         items = pa.ListArray.from_arrays(offsets - offsets[0], _format(column.flatten()))

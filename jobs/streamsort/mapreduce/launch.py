@@ -146,8 +146,9 @@ class Launch(MRJobRunner):
         for role, source in inputs.items():
             size = self._task_bytes(source.size)
             size = self._setting("mapreduce.input.fileinputformat.split.maxsize", size)
-            for splits in share_out(source.splits(size, self.REMOTE), size):
-                assignments.append(Assignment(len(assignments), role, splits))
+            splits = source.splits(size, self.REMOTE)
+            for share in share_out([split.size for split in splits], size):
+                assignments.append(Assignment(len(assignments), role, [splits[n] for n in share]))
         if not assignments:
             raise StreamsortError(f"the input holds no {next(iter(inputs))}")
         return assignments

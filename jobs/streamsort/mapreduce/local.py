@@ -1,11 +1,15 @@
 """mrjob's runners for one machine, changed so that they copy no data and hide no failure."""
 
+import contextlib
 import math
 import os
+import shutil
 import subprocess
 import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
+from itertools import groupby, islice
+from pathlib import Path
 from typing import Any
 
 import pyarrow as pa
@@ -15,8 +19,9 @@ from mrjob.sim import SimMRJobRunner
 from streamsort.errors import StreamsortError
 from streamsort.mapreduce.allocator import reuse_freed_memory
 from streamsort.mapreduce.launch import Launch
-from streamsort.mapreduce.plan import Assignment, Plan
+from streamsort.mapreduce.plan import Assignment, Plan, share_out
 from streamsort.mapreduce.progress import Progress
+from streamsort.mapreduce.protocols import SharedDiskProtocol
 from streamsort.mapreduce.workers import run_forked
 from streamsort.storage.paths import is_uri
 
@@ -24,6 +29,7 @@ _MIN_TASK_BYTES, _MAX_TASK_BYTES = 1 << 20, 256 << 20
 _BYTES_PER_BUCKET = 64 << 20
 # Each block gives a table for each bucket, and very small tables cost more than they hold.
 _MAX_BUCKETS = 128
+_UNCOMBINED_BYTES = 2 << 30
 
 Task = Callable[[], object]
 
@@ -69,17 +75,24 @@ class OneMachine(Launch, SimMRJobRunner):
         super()._run_reducers(step_num, num_reducer_tasks)  # type: ignore[no-untyped-call]
 
     def _run_mapper_and_combiner_func(self, step_num: int, task_num: int, map_split: Any) -> Task:
-        run: Task = super()._run_mapper_and_combiner_func(step_num, task_num, map_split)  # type: ignore[no-untyped-call]
-        if "combiner" not in self._get_step(step_num):
-            return run
-        uncombined = os.path.join(self._shared_disk(), f"{step_num}-mapper-{task_num:05}")
+        both = super()._run_mapper_and_combiner_func(step_num, task_num, map_split)  # type: ignore[no-untyped-call]
+        run_mapper, sort, run_combiner, mapper_input, mapper_output, combiner_input = both.args
 
-        def run_and_free_disk() -> None:
-            run()
-            if os.path.exists(uncombined):
-                os.remove(uncombined)
+        def run() -> None:
+            both.func(run_mapper, None, None, mapper_input, mapper_output, None)
+            if run_combiner and self._wants_combiner():
+                sort([mapper_output], combiner_input)
+                run_combiner()
+                Path(self._shared_disk(), f"{step_num}-mapper-{task_num:05}").unlink(
+                    missing_ok=True
+                )
+            elif run_combiner:
+                os.rename(mapper_output, self._task_output_path("combiner", step_num, task_num))
 
-        return run_and_free_disk
+        return run
+
+    def _wants_combiner(self) -> bool:
+        return True
 
     def _run_multiple(self, funcs: Iterable[Task], num_processes: None = None) -> None:
         tasks = [partial(self._run_in_worker, task) for task in funcs]
@@ -98,6 +111,23 @@ class OneMachine(Launch, SimMRJobRunner):
         folder = self._output_dir_for_step(step_num - 1)
         return [os.path.join(folder, name) for name in sorted(os.listdir(folder))]
 
+    def _split_reducer_input(self, step_num: int) -> int:
+        """By the sizes of the tables, where mrjob would go by the lines that point to them."""
+        with open(self._sorted_reducer_input_path(step_num), "rb") as lines:
+            task_bytes = self._task_bytes(sum(map(SharedDiskProtocol.size, lines)))
+            lines.seek(0)
+            keys = groupby(lines, lambda line: line.partition(b"\t")[0])
+            sizes = [sum(map(SharedDiskProtocol.size, run)) for _, run in keys]
+            lines.seek(0)
+            keys = groupby(lines, lambda line: line.partition(b"\t")[0])
+            shares = list(share_out(sizes, task_bytes)) or [range(0)]
+            for share, file in zip(
+                shares, self._yield_split_fileobjs("reducer", step_num), strict=False
+            ):
+                with file:
+                    file.writelines(line for _, run in islice(keys, len(share)) for line in run)
+        return len(shares)
+
     def _sort_input_func(self) -> Callable[[list[str], str], None]:
         return partial(_sort, self._opts.get("sort_bin") or ["sort", "-S", "128M"], self._scratch())
 
@@ -113,6 +143,15 @@ class InProcess(OneMachine, InlineMRJobRunner):
 
 class ForkingRunner(InProcess):
     """The default: each task runs inline, in a fork of the launcher."""
+
+    def _wants_combiner(self) -> bool:
+        """With no network to spare, a combiner saves only disk, and costs a pass over the data."""
+        limit = self._setting("streamsort.uncombined.bytes", _UNCOMBINED_BYTES)
+        used = 0
+        for path in Path(self._shared_disk()).iterdir():
+            with contextlib.suppress(FileNotFoundError):  # Another task has combined it.
+                used += path.stat().st_size
+        return used > min(limit, shutil.disk_usage(self._shared_disk()).free // 4)
 
 
 class InlineRunner(InProcess):

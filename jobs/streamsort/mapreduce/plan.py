@@ -5,7 +5,7 @@ import pickle
 from argparse import Namespace
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from itertools import chain, groupby
+from itertools import accumulate, chain, groupby
 from typing import Any, NamedTuple
 
 import pyarrow as pa
@@ -55,13 +55,9 @@ class AssignmentProtocol:
         return None, pickle.loads(base64.b64decode(line))
 
 
-def share_out(splits: Sequence[Split], size: int) -> Iterator[list[Split]]:
-    """Runs of splits that hold about `size` bytes each."""
-    before = 0
-
-    def task(split: Split) -> int:
-        nonlocal before
-        before += split.size
-        return (before - (split.size + 1) // 2) // size
-
-    return (list(run) for _, run in groupby(splits, task))
+def share_out(sizes: Sequence[int], size: int) -> Iterator[range]:
+    """Runs of items that hold about `size` each."""
+    ends = list(accumulate(sizes))
+    for _, run in groupby(range(len(sizes)), lambda at: (ends[at] - (sizes[at] + 1) // 2) // size):
+        items = list(run)
+        yield range(items[0], items[-1] + 1)

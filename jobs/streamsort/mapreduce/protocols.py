@@ -74,6 +74,11 @@ class SharedDiskProtocol(TableProtocol):
             file.seek(int(start))
             return file.read(int(size))
 
+    @staticmethod
+    def size(line: bytes) -> int:
+        """Of the table that a line points to."""
+        return int(line.rpartition(b" ")[2])
+
     def __del__(self) -> None:
         if self._file:
             self._file.close()

@@ -5,6 +5,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import offsets_of, run_starts, sort_order
+from streamsort.columns.strings import glue
 from streamsort.text.tokens import Tokens
 
 
@@ -18,6 +19,7 @@ def with_ngrams(tokens: Tokens, longest: int) -> Tokens:
     grams = np.full((len(tokens.ids), longest), -1, np.int32)
     grams[:, 0] = tokens.ids
     spelt, first_id = [tokens.words], 0
+    spaced = pc.binary_join_element_wise("", tokens.words, " ")
     for size in range(2, longest + 1):
         at = np.flatnonzero(room >= size)
         heads, tails = grams[at, size - 2] - first_id, tokens.ids.take(at + size - 1)
@@ -28,8 +30,7 @@ def with_ngrams(tokens: Tokens, longest: int) -> Tokens:
         ids = np.arange(first_id, first_id + len(starts), dtype=np.int32)
         grams[at.take(order), size - 1] = np.repeat(ids, np.diff(starts, append=len(at)))
         firsts = order.take(starts)
-        parts = spelt[-1].take(heads.take(firsts)), tokens.words.take(tails.take(firsts))
-        spelt.append(pc.binary_join_element_wise(*parts, " "))
+        spelt.append(glue((spelt[-1], heads.take(firsts)), (spaced, tails.take(firsts))))
     counts = np.maximum(lengths[:, None] - np.arange(longest), 0).sum(axis=1)
     return Tokens(pa.concat_arrays(spelt), grams[grams >= 0], offsets_of(counts))
 
