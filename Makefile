@@ -1,0 +1,37 @@
+# Each target makes .venv and installs what it needs there first.
+PYTHON ?= python3
+BIN := $(CURDIR)/.venv/bin
+
+.PHONY: demo demo-hadoop test test-install test-cluster lint benchmark
+
+demo: .venv/.has-base
+	"$(BIN)/python" examples/docstrings.py out/demo
+
+demo-hadoop: .venv/.has-base
+	PATH="$(BIN):$$PATH" cluster/demo
+
+test: .venv/.has-test
+	"$(BIN)/python" -m pytest -n auto $(ARGS)
+
+test-install: .venv/.has-test
+	"$(BIN)/python" -m pytest -m install $(ARGS)
+
+test-cluster: .venv/.has-test-cluster
+	PATH="$(BIN):$$PATH" cluster/test $(ARGS)
+
+lint: .venv/.has-lint
+	"$(BIN)/ruff" check
+	"$(BIN)/ruff" format --check
+	"$(BIN)/mypy"
+
+benchmark: .venv/.has-benchmark
+	"$(BIN)/python" -m benchmarks $(ARGS)
+
+.venv/.has-base: pyproject.toml
+	$(PYTHON) -m venv .venv
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable .
+	touch $@
+
+.venv/.has-%: .venv/.has-base
+	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	touch $@
