@@ -83,7 +83,7 @@ def test_documents_with_no_words_are_refused(tmp_path):
 def test_stored_indexes_rely_on_the_hash_of_words():
     """If this fails, so would every index already built: raise the format's version."""
     words = ["the", "AT the", "a_rather_long_word", "слово"]
-    assert sections_of(words, 1000) == ["352", "AT 352", "710", "940"]
+    assert sections_of(words, 1000) == ["33", "AT 33", "946", "951"]
 
 
 def test_postings_equal_duckdbs(shared, tmp_path):

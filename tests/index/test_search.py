@@ -1,3 +1,4 @@
+import json
 import random
 import re
 import subprocess
@@ -152,6 +153,13 @@ def test_a_damaged_index_is_refused(tmp_path):
     part = max(build(tmp_path, ["a b"]).glob("part-*"), key=lambda path: path.stat().st_size)
     part.write_bytes(b"x" * part.stat().st_size)
     with pytest.raises(StreamsortError, match="damaged"):
+        Searcher(tmp_path / "index")
+
+
+def test_an_index_built_with_another_hash_is_refused(tmp_path):
+    manifest = build(tmp_path, ["a b"]) / "_streamsort.json"
+    manifest.write_text(json.dumps(json.loads(manifest.read_text()) | {"hash": "0 0"}))
+    with pytest.raises(StreamsortError, match="build it again"):
         Searcher(tmp_path / "index")
 
 

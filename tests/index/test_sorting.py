@@ -63,7 +63,10 @@ def test_rows_do_not_show_where_the_stream_was_divided(seed):
     ]
 
 
-@pytest.mark.parametrize("numbers", [[0], [1, 2, 3], [123], [1, 234, 5], [16383, 16384, 10**15, 0]])
+@pytest.mark.parametrize(
+    "numbers",
+    [[0], [1] * 9, [123], [1, 234, 5], [16383, 16384, 10**15, 0], [10, *[9] * 40, 70_000, 11]],
+)
 def test_numbers_are_spelt_and_read_back(numbers):
     text = ",".join(map(str, numbers))
     offsets = np.array([0, len(numbers), 2 * len(numbers)])

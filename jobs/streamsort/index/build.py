@@ -26,7 +26,7 @@ from streamsort.formats.rows import format_rows
 from streamsort.formats.splits import Input
 from streamsort.index import writing
 from streamsort.index.inversion import buckets_for
-from streamsort.index.layout import AT, DOC, INDEX, LENGTHS
+from streamsort.index.layout import AT, DOC, INDEX, LENGTHS, hash_mark
 from streamsort.index.numbering import Census, Numbering, is_census
 from streamsort.index.runs import invert
 from streamsort.mapreduce.job import DOCUMENTS, BlockJob
@@ -148,6 +148,7 @@ class Index(BlockJob):
             "longest": size["longest"],
             "vocabulary": size["words"],
             "buckets": self.plan.buckets,
+            "hash": hash_mark(),
             "sections": dict(sorted(tallies["sections"].items())),
         }
 

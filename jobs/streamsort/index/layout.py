@@ -13,7 +13,7 @@ manifest gives each section's size under its first key.
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.tables import partition
+from streamsort.columns.tables import MAX_BUCKETS, partition
 from streamsort.storage.manifest import Kind
 
 INDEX = Kind("index", version=1)
@@ -31,6 +31,11 @@ def sections_of(keys: list[str], buckets: int) -> list[str]:
             if keys[at] not in (DOC, LENGTHS):
                 names[at] = f"{AT * keys[at].startswith(AT)}{bucket}"
     return names
+
+
+def hash_mark() -> str:
+    """Stored and compared, since with another hash a search would find nothing, in silence."""
+    return " ".join(sections_of(["a", "a_rather_long_word"], MAX_BUCKETS))
 
 
 def padded_width(longest: int) -> int:

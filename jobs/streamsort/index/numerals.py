@@ -7,7 +7,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bytes, Ints
-from streamsort.columns.strings import bytes_of, spans
+from streamsort.columns.strings import bytes_of, cut, spans
 
 _COMMA, _ZERO = b",0"
 # Looking a number up is three times as fast as spelling it.
@@ -16,12 +16,32 @@ _SMALL = 1 << 14
 
 def spell(numbers: Ints, offsets: Ints) -> pa.StringArray:
     """([7, 12, 3], [0, 2, 3]) -> ["7,12", "3"]"""
+    mostly_digits = np.count_nonzero(numbers > 9) < len(numbers) // 8
+    data, edges = (_spell_digits if mostly_digits else _spell_any)(numbers, offsets)
+    return spans(data, edges[:-1], edges[1:] - 1)
+
+
+def _spell_any(numbers: Ints, offsets: Ints) -> tuple[Bytes, Ints]:
+    """Each number with a comma after it, and where those at `offsets` start."""
     large = np.flatnonzero(numbers >= _SMALL)
     spellings = pa.concat_arrays([_small(), _with_commas(numbers.take(large))])
     places = numbers.astype(np.int32)
     places[large] = np.arange(_SMALL, len(spellings))
     data, edges = bytes_of(pc.take(spellings, places, boundscheck=False))
-    return spans(data, edges.take(offsets[:-1]), edges.take(offsets[1:]) - 1)
+    return data, edges.take(offsets)
+
+
+def _spell_digits(numbers: Ints, offsets: Ints) -> tuple[Bytes, Ints]:
+    """The same, by writing every last digit at once and then putting in the few others."""
+    longer = np.flatnonzero(numbers > 9)
+    tens, units = np.divmod(numbers.take(longer), 10)
+    pairs = numbers.astype("<u2")
+    pairs[longer] = units
+    pairs += _COMMA << 8 | _ZERO
+    stretches = cut(pairs.view(np.uint8), 2 * np.concatenate([[0], longer, [len(numbers)]]))
+    heads = pa.concat_arrays([pa.array(tens).cast(pa.string()), pa.array([""])])
+    data, _ = bytes_of(pc.binary_join_element_wise(stretches, heads, ""))
+    return data, 2 * offsets + bytes_of(heads)[1].take(longer.searchsorted(offsets))
 
 
 def spell_padded(numbers: Ints, offsets: Ints, width: int) -> pa.StringArray:

@@ -11,7 +11,7 @@ import pyarrow as pa
 from streamsort.columns.arrays import Ints
 from streamsort.errors import StreamsortError
 from streamsort.index.cursor import Cursor
-from streamsort.index.layout import DOC, INDEX, LENGTHS, padded_width, sections_of
+from streamsort.index.layout import DOC, INDEX, LENGTHS, hash_mark, padded_width, sections_of
 from streamsort.index.sections import PaddedList, locate_sections, read_ids
 from streamsort.storage.manifest import NAME, Manifest
 from streamsort.storage.paths import store_of
@@ -25,6 +25,8 @@ class StoredIndex:
     def __init__(self, path: str) -> None:
         manifest = Manifest.read(path, INDEX)
         facts, parts = manifest.facts, manifest.parts
+        if facts.get("hash") != hash_mark():
+            raise StreamsortError(f"{path} was built with another hash of words: build it again")
         self.name, self._manifest = path, f"{manifest.folder}/{NAME}"
         self._version = self._current_version()
         if not store_of(manifest.folder).seekable:
