@@ -4,13 +4,24 @@ An excerpt is (text, start, end) as for a whole document, with a hash of its `do
 `rank`: a hash of that and its place. Choosing by rank is random, and the same on every runner.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.arrays import Bools, Ints, ranges, run_starts, sort_order, to_numpy, whole
+from streamsort.columns.arrays import (
+    Bools,
+    Ints,
+    coded,
+    ranges,
+    run_starts,
+    sort_order,
+    to_numpy,
+    whole,
+)
 from streamsort.columns.strings import hashes
+from streamsort.columns.sums import _spill as spill
 from streamsort.columns.tables import concat, gather
 from streamsort.names.finding import NAME_LIKE, Runs, levels_of
 from streamsort.names.mentions import Mentions, encode_names, last_words, words_of
@@ -18,15 +29,22 @@ from streamsort.names.passage import Passage
 
 # One last word, such as County, may have any number of names.
 _MENTIONS_OF_LAST_WORD = 2000
-_CHOOSE_BYTES = 32 << 20
+_CUT_AT_ONCE = 100_000
+_CHOOSE_BYTES = 24 << 20
 _SPREAD = np.uint64(0xD6E8FEB86659FD93)  # Odd, so that different places keep different ranks.
 
 
-def cut_out(texts: pa.Array, passage: Passage, runs: Runs) -> pa.Table:
+def cut_out(texts: pa.ChunkedArray, passage: Passage, runs: Runs) -> Iterator[pa.Table]:
     """Keyed by first word, with both names that the run may turn out to be."""
+    documents = hashes(whole(texts))
+    for at in range(0, len(runs.starts), _CUT_AT_ONCE):
+        yield _cut(documents, passage, Runs(*(column[at : at + _CUT_AT_ONCE] for column in runs)))
+
+
+def _cut(text_hashes: Ints, passage: Passage, runs: Runs) -> pa.Table:
     mentions = Mentions(passage, runs.starts, runs.ends)
     starts, ends = mentions.reach()
-    documents = hashes(texts)[mentions.texts]
+    documents = text_hashes[mentions.texts]
     places = (runs.starts - passage.text_starts[mentions.texts]).astype(np.uint64)
     columns = {
         "first": runs.first_words,
@@ -66,17 +84,31 @@ def keyed_by_last_word(names: pa.Array) -> pa.DictionaryArray:
     return last_words(words_of(names))
 
 
-def choose(tables: Iterable[pa.Table], limit: int) -> pa.Table | None:
-    """The first excerpts of each name and last word, by rank. Copies of a text count once."""
-    chosen = None
-    for table in gather(tables, _CHOOSE_BYTES):
-        table = concat([table] if chosen is None else [chosen, table])
-        name, last = (to_numpy(whole(table[key]).indices) for key in ("name", "last"))
-        rows = np.unique(to_numpy(table["rank"]), return_index=True)[1]
-        rows = rows[_first_of_each(name[rows], limit)]
-        chosen = table.take(rows[_first_of_each(last[rows], max(limit, _MENTIONS_OF_LAST_WORD))])
-        names = whole(chosen["name"]).dictionary_decode().dictionary_encode()
-        chosen = chosen.set_column(1, "name", names)
+def choose(tables: Iterable[pa.Table], limit: int, _depth: int = 1) -> Iterator[pa.Table]:
+    """The first excerpts of each name and last word, by rank. Copies of a text count once.
+
+    Those of one last word come in one table. If the choice grows large, it is divided on disk.
+    """
+    batches = gather(tables, _CHOOSE_BYTES)
+    chosen: list[pa.Table] = []
+    for table in batches:
+        if chosen and chosen[0].nbytes > _CHOOSE_BYTES and len(chosen[0]["last"].unique()) > 1:
+            for part in spill(chain([chosen.pop(), table], batches), _depth, 0):
+                yield from choose(part, limit, _depth + 1)
+            return
+        chosen = [_lowest_ranks(concat([*chosen, table]), limit)]
+    yield from chosen
+
+
+def _lowest_ranks(table: pa.Table, limit: int) -> pa.Table:
+    name, last = (to_numpy(whole(table[key]).indices) for key in ("name", "last"))
+    rows = np.unique(to_numpy(table["rank"]), return_index=True)[1]
+    rows = rows[_first_of_each(name[rows], limit)]
+    chosen = table.take(rows[_first_of_each(last[rows], max(limit, _MENTIONS_OF_LAST_WORD))])
+    for at, key in enumerate(("last", "name")):  # Without the strings that no row has.
+        used = whole(chosen[key]).indices.dictionary_encode()
+        strings = whole(chosen[key]).dictionary.take(used.dictionary)
+        chosen = chosen.set_column(at, key, coded(to_numpy(used.indices), strings))
     return chosen
 
 

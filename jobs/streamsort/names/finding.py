@@ -16,6 +16,7 @@ from streamsort.text.located import BREAK, TOUCHING
 NAME_LIKE, ORDINARY, COMMON = range(3)
 
 _WORDS = pa.schema({"word": pa.string(), "level": pa.int8(), "lower": pa.int64()})
+_LONGEST_NAME = 12  # In tokens.
 _JOINING_MARKS = ("-", "'", "’")
 _PARTICLES = ("de", "da", "del", "della", "di", "du", "van", "von", "bin", "ibn", "la", "le")
 
@@ -46,8 +47,9 @@ def find_runs(passage: Passage, phrases: Phrases) -> Runs:
     inside = capital | listed | linked
     firsts = np.flatnonzero(inside & ~linked)
     lasts = np.flatnonzero(inside & ~np.append(linked[1:], False))
-    # A lone letter is seldom a name.
+    # A lone letter is seldom a name, and a very long run is a heading or shouting.
     wanted = (passage.ends[lasts] - passage.starts[firsts] > 1) | listed[firsts]
+    wanted &= lasts - firsts < max(_LONGEST_NAME, len(phrases.levels))
     firsts, lasts = firsts[wanted], lasts[wanted]
 
     alone, opening = firsts == lasts, opens(passage, firsts)

@@ -10,7 +10,7 @@ from streamsort.columns.arrays import Bools, Floats, Ints, to_numpy, whole
 from streamsort.names.combining import sum_rows_by
 from streamsort.names.excerpts import among_first
 from streamsort.names.lists import UNLISTED, SeedLists, only_class
-from streamsort.names.passage import is_in, is_one_capitalised_word
+from streamsort.names.passage import is_in, is_one_capitalised_word, places_in
 
 # So many mentions can teach a name's class, and so many can overrule a list.
 _MIN_MENTIONS, _OVERRULING_MENTIONS = 3, 10
@@ -41,8 +41,8 @@ def judged_mentions(counted: Ints, limit: int) -> Floats:
 def audit(
     seeds: SeedLists, listed: pa.Table, ordinary_words: pa.Array
 ) -> dict[str, dict[str, int]]:
-    """For rows of (last, name): how many each class lists, and how many of those are left out."""
-    members = seeds.members_of(whole(listed["name"]))
+    """For rows of (last, name, seed): how many each class lists, and how many of those are left out."""
+    members = seeds.members_of(to_numpy(listed["seed"]))
     ambiguous = np.bitwise_count(members) > 1
     return {
         "listed": seeds.count_by_class(members),
@@ -52,13 +52,13 @@ def audit(
 
 
 def unseen_seeds(
-    seeds: SeedLists, listed: pa.Table, ordinary_words: pa.Array, seen: pa.Array
+    seeds: SeedLists, listed: pa.Table, ordinary_words: pa.Array, seen: Bools
 ) -> pa.Table:
-    """The rows of (last, name) that no document mentions, with their `label`."""
-    labels = only_class(seeds.members_of(whole(listed["name"])))
+    """The rows of (last, name, seed) that no document mentions, with their `label`."""
+    labels = only_class(seeds.members_of(to_numpy(listed["seed"])))
     wanted = (labels != UNLISTED) & ~_ordinary(listed, ordinary_words)
     return listed.append_column("label", pa.array(labels)).filter(
-        wanted & ~is_in(listed["name"], seen)
+        wanted & ~seen[to_numpy(listed["seed"])]
     )
 
 
@@ -73,7 +73,8 @@ def label_excerpts(
     names = whole(excerpts["name"])
     name = to_numpy(names.indices)
     last = whole(excerpts["last"]).take(np.unique(name, return_index=True)[1])
-    members = seeds.members_of(names.dictionary)
+    seed = places_in(names.dictionary, seeds.names)
+    members = seeds.members_of(seed)
     sound = (members == 0) & ~_among(last, ordinary_words)
     sound &= np.bincount(name, to_numpy(excerpts["sound"])) > 0
     members[_ordinary(pa.table({"last": last, "name": names.dictionary}), ordinary_words)] = 0
@@ -83,6 +84,7 @@ def label_excerpts(
     counted = np.where(among_first(excerpts, limit), labels, UNLISTED)
     labelled = excerpts.append_column("label", pa.array(labels))
     labelled = labelled.append_column("counted", pa.array(counted))
+    labelled = labelled.append_column("seed", pa.array(seed[name]))
     return labelled.filter((labels != UNLISTED) | (np.bincount(name)[name] >= _MIN_MENTIONS))
 
 

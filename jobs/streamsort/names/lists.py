@@ -56,17 +56,18 @@ class SeedLists:
 
     def as_input(self, scratch: str) -> Rows:
         """So that each name reaches its bucket, even one that no document mentions."""
-        table = pa.table({"name": self.names})
+        table = pa.table({"name": self.names, "seed": np.arange(len(self.names))})
         with open(f"{scratch}/seeds.tsv", "wb") as file:
             return Rows([File(file.name, file.write(format_rows(table)))], table.schema)
 
-    def members_of(self, names: pa.Array) -> Ints:
-        return np.append(self.members, np.uint64(0))[places_in(names, self.names)]
+    def members_of(self, seeds: Ints) -> Ints:
+        """By their places in `names`. The place -1 is in no class."""
+        return np.append(self.members, np.uint64(0))[seeds]
 
     def shared_by_parts(self, names: pa.Array) -> Ints:
         """The classes that list every word of a name, as for Ada M. Lovelace. Initials pass."""
         tokens = Passage.of(names).tokens
-        members = self.members_of(tokens.words)
+        members = self.members_of(places_in(tokens.words, self.names))
         of_last = members.take(tokens.ids[tokens.offsets[1:] - 1])
         members[matching(tokens.words, r"^\p{Lu}$")] = ~np.uint64(0)
         return of_last & np.bitwise_and.reduceat(members.take(tokens.ids), tokens.offsets[:-1])

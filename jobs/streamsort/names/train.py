@@ -14,6 +14,7 @@ name's own, so every name is scored as if no list had it.
 
 import logging
 from collections.abc import Iterable, Iterator
+from itertools import count
 from typing import Any
 
 import numpy as np
@@ -119,14 +120,17 @@ class TrainNames(BlockJob):
             last = excerpts.keyed_by_last_word(whole(block["name"]))
             yield from tagged(SEEDS, self.by_bucket(block.add_column(0, "last", last)))
             return
-        cases, found = [], []
-        for rows, passage in passages(block):
-            runs = find_runs(passage, self.phrases)
-            found.append(excerpts.cut_out(whole(rows["text"]), passage, runs))
-            cases.append(count_cases(passage))
+        cases = []
+
+        def cut_and_count() -> Iterator[pa.Table]:
+            for rows, passage in passages(block):
+                cases.append(count_cases(passage))
+                yield from excerpts.cut_out(rows["text"], passage, find_runs(passage, self.phrases))
+
+        for found in gather(cut_and_count(), _TABLE_BYTES):
+            yield from tagged(EXCERPTS, self.by_bucket(concat([found])))
         for counts in add_up(cases):
             yield from tagged(WORDS, self.by_bucket(counts))
-        yield from tagged(EXCERPTS, self.by_bucket(concat(found)))
 
     def find_ordinary_words(self, bucket: int, values: Iterator[Tagged]) -> Pairs:
         inbox = Inbox(values)
@@ -138,15 +142,15 @@ class TrainNames(BlockJob):
         yield from ((bucket, Tagged(SEEDS, seeds)) for seeds in inbox.take(SEEDS))
 
     def count_contexts(self, bucket: int, values: Iterator[Tagged]) -> Pairs:
-        inbox, limit, seen = Inbox(values), self.options.max_mentions, pa.array([], pa.string())
+        inbox, limit, numbers = Inbox(values), self.options.max_mentions, count()
         ordinary = (inbox.whole(WORDS) or ordinary_words([]))["word"]
-        if chosen := excerpts.choose(inbox.take(EXCERPTS), max(limit, labelling.JUDGED_MENTIONS)):
-            seen = whole(chosen["name"]).dictionary
+        seen = np.zeros(len(self.seeds.names) + 1, bool)
+        for chosen in excerpts.choose(inbox.take(EXCERPTS), max(limit, labelling.JUDGED_MENTIONS)):
             chosen = labelling.label_excerpts(self.seeds, chosen, ordinary, limit)
+            seen[to_numpy(chosen["seed"])] = True
             self.count("mentions", to_numpy(chosen["counted"]))
-            blocks = held_out.blocks(chosen, _SCORES_AT_ONCE // self.classes)
-            for number, (fold, block) in enumerate(blocks):
-                yield from self.request_contexts(f"{fold} {bucket} {number}", fold, block)
+            for fold, block in held_out.blocks(chosen, _SCORES_AT_ONCE // self.classes):
+                yield from self.request_contexts(f"{fold} {bucket} {next(numbers)}", fold, block)
         if listed := inbox.whole(SEEDS):
             for what, counts in labelling.audit(self.seeds, listed, ordinary).items():
                 self.tally(what, counts)
