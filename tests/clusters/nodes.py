@@ -1,4 +1,4 @@
-"""Interpreters without packages, for the nodes. Run as a script, it makes them and their archives."""
+"""Interpreters without packages, for the nodes. As a script, it makes them and their archives."""
 
 import os
 import platform

@@ -1,6 +1,7 @@
 """The options that every job has beyond mrjob's, and checks for the values of others."""
 
 import argparse
+import logging
 import math
 from collections.abc import Callable, Iterable
 from typing import Any
@@ -9,9 +10,17 @@ from mrjob.options import _RUNNER_OPTS, _STEP_OPTS
 
 _EPILOG = "mrjob's options work too. To list them: --help -r local (or hadoop, emr, spark)."
 
+# mrjob warns whenever there is no configuration file, and we need none.
+logging.getLogger("mrjob.conf").addFilter(lambda record: "No configs" not in str(record.msg))
+
 
 def add_common_options(add: Callable[..., Any]) -> None:
     add("--overwrite", action="store_true", help="replace an earlier output once the job is done")
+    add("--dry-run", action="store_true", help="print the steps and commands, and run nothing")
+    add("--node-python", metavar="3.X", help="a cluster's version of Python (default: this one)")
+    add("--node-platform", metavar="CPU", help="its processor: x86_64 or aarch64")
+    add("--node-env", metavar="ARCHIVE", help="ship this archive of packages to its nodes")
+    add("--no-ship", dest="ship", action="store_false", default=None, help="its nodes have them")
     add("--plan", help=argparse.SUPPRESS)
 
 

@@ -1,35 +1,120 @@
 """The script that a task runs: `task.py --job module:Class --plan FILE --mapper ...`.
 
 mrjob would run the file that defines the job, which silently runs nothing or the wrong class.
-This file is shipped alone, so it imports the rest only once it runs.
+This file must be able to say that a node's Python will not do, so it keeps to what every
+Python 3 can run, and imports the rest only once it has checked.
 """
 
+import glob
 import importlib
 import os
+import platform
+import subprocess
 import sys
+import threading
+import time
+
+OLDEST_PYTHON = (3, 11)
+# What a cluster's runner puts in a task's folder: streamsort, and its dependencies unpacked.
+CODE, ENVIRONMENT = "code.zip", "environment"
+TARGET_FILE = "streamsort-target"  # In the latter: the Python and processor that it is for.
+START_FAILURES = "start-failures"  # In the run's scratch folder.
+
+_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+_HEARTBEAT_SECONDS = 10
 
 
 def main() -> None:
-    sys.path.insert(0, os.getcwd())
+    shipped = [CODE, ENVIRONMENT, *glob.glob(f"{ENVIRONMENT}/lib/python{_PYTHON}/site-packages")]
+    sys.path[:0] = [os.path.abspath(path) for path in [".", *shipped] if os.path.exists(path)]
+    if "mapreduce_task_timeout" in os.environ:
+        threading.Thread(target=_beat, daemon=True).start()
+    problem = _mismatch() or _import_job()
+    if problem:
+        _fail_to_start(problem)
+    else:
+        _run_job()
+
+
+def _argument(switch: str) -> str:
+    return sys.argv[sys.argv.index(switch) + 1]
+
+
+def _mismatch() -> str:
+    node, target = f"a node has Python {_PYTHON}", os.path.join(ENVIRONMENT, TARGET_FILE)
+    if sys.version_info < OLDEST_PYTHON:
+        return f"{node}, and streamsort needs 3.11 or later: name another with --python-bin"
+    if not os.path.exists(target):
+        return ""
+    with open(target) as file:
+        python, processor = file.read().split()
+    if (python, processor) == (_PYTHON, platform.machine()):
+        return ""
+    return (
+        f"{node} on {platform.machine()}, but the dependencies were packed for {python} on "
+        f"{processor}: pass --node-python {_PYTHON} --node-platform {platform.machine()}"
+    )
+
+
+def _import_job() -> str:
+    """Says what went wrong, if anything."""
     from streamsort.command import describe, start_lightly
 
     start_lightly()
-    from streamsort.mapreduce.allocator import reuse_freed_memory
+    try:
+        from streamsort.mapreduce.allocator import reuse_freed_memory
+
+        reuse_freed_memory()
+        # The plan may hold objects that were defined in the launcher's own script.
+        sys.modules["__main__"] = importlib.import_module(_argument("--job").split(":")[0])
+    except ImportError as error:
+        return (
+            f"a node's Python ({sys.executable}) cannot import what the job needs: {error}\n"
+            "Install it there, or ship it with --node-env. Without --node-env and --no-ship, "
+            "streamsort ships its own dependencies."
+        )
+    except Exception as error:
+        return describe(error)
+    return ""
+
+
+def _fail_to_start(problem: str) -> None:
+    if "CONTAINER_ID" in os.environ and "--scratch" in sys.argv:
+        # YARN keeps what a task prints on the node, out of the launcher's sight.
+        from streamsort.storage import shell
+
+        folder = f"{_argument('--scratch')}/{START_FAILURES}"
+        for args in ["-mkdir", "-p", folder], ["-put", "-", f"{folder}/{os.urandom(8).hex()}.txt"]:
+            subprocess.run(
+                shell.fs_command() + args, input=problem.encode(), env=shell.environment()
+            )
+    sys.exit(problem)
+
+
+def _run_job() -> None:
+    from streamsort.command import describe
+    from streamsort.mapreduce.combining import map_and_combine
     from streamsort.mapreduce.notes import Notes
 
-    reuse_freed_memory()
-    module_name, class_name = sys.argv[sys.argv.index("--job") + 1].split(":")
-    # The plan may hold objects that were defined in the launcher's own script.
-    module = sys.modules["__main__"] = importlib.import_module(module_name)
-    job = getattr(module, class_name)(sys.argv[1:])
+    job = getattr(sys.modules["__main__"], _argument("--job").split(":")[1])(sys.argv[1:])
     try:
-        job.execute()
+        map_and_combine(job) if "--combine" in sys.argv else job.execute()
         sys.stdout.flush()
     except Exception as error:
         message = describe(error)
         print(message, file=sys.stderr)
         Notes(error=message).write(job.plan.notes, f"error {message}")
         sys.exit(1)
+
+
+def _beat() -> None:
+    """Hadoop kills a task that is silent for long. One that uses no processor time is stuck."""
+    timeout = int(os.environ["mapreduce_task_timeout"]) / 1000  # noqa: SIM112 - Hadoop's name
+    while timeout > 0:
+        before = time.process_time()
+        time.sleep(min(_HEARTBEAT_SECONDS, timeout / 4))
+        if time.process_time() - before > 0.005:
+            os.write(2, b"reporter:status:working\n")
 
 
 if __name__ == "__main__":

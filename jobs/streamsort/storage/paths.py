@@ -1,26 +1,46 @@
 """From a path as the user gives it to the file system that holds it."""
 
 import os
+import posixpath
 import re
 
 from streamsort.errors import StreamsortError
 from streamsort.storage.local import LocalStore
+from streamsort.storage.remote import RemoteStore
 from streamsort.storage.store import Store
 
-_SCHEME = re.compile(r"([a-z][a-z0-9]*)://")
+_URI = re.compile(r"([a-z][a-z0-9]*)://([^/]*)(.*)", re.DOTALL)
+
+
+def scheme_of(path: str) -> str | None:
+    match = _URI.match(path)
+    return match[1] if match else None
 
 
 def is_uri(path: str) -> bool:
-    return _SCHEME.match(path) is not None
+    return scheme_of(path) is not None
 
 
 def absolute(path: str) -> str:
-    """The path as a task, which runs in another folder, can open it."""
+    """The path as a task, which runs in another folder, can open it, and as a listing gives it."""
     path = path.removeprefix("file://")
-    return path.rstrip("/") if is_uri(path) else os.path.abspath(os.path.expanduser(path))
+    if match := _URI.match(path):
+        return f"{match[1]}://{match[2]}{posixpath.normpath('/' + match[3].lstrip('/'))}"
+    return os.path.abspath(os.path.expanduser(path))
 
 
 def store_of(path: str) -> Store:
-    if not is_uri(path):
-        return LocalStore()
-    raise StreamsortError(f"{path}: only local, hdfs:// and s3:// paths can be used")
+    return remote_store_of(path) if is_uri(path) else LocalStore()
+
+
+def remote_store_of(uri: str) -> RemoteStore:
+    # Imported only here, since most runs need neither.
+    if scheme_of(uri) == "hdfs":
+        from streamsort.storage.hdfs import HdfsStore
+
+        return HdfsStore()
+    if scheme_of(uri) == "s3":
+        from streamsort.storage.s3 import S3Store
+
+        return S3Store()
+    raise StreamsortError(f"{uri}: only local, hdfs:// and s3:// paths can be used")

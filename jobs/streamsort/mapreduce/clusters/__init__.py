@@ -1,0 +1,1 @@
+"""Runners for Hadoop, EMR and Spark, and what they send to the nodes."""

@@ -1,0 +1,26 @@
+"""Why a Hadoop job failed, when no task could say so itself."""
+
+import re
+
+_FRAME = re.compile(r"\s+(at |\.\.\. \d+ more)")
+_COMPLAINT = re.compile(r"Exception|Error|ERROR|Not a valid JAR|failed with state")
+_SYMPTOM = re.compile(r"Job not successful|Streaming Command Failed")
+
+
+def diagnose(output: str, job: str | None, python: str) -> str:
+    """From what `hadoop jar` printed."""
+    if "Cannot run program" in output:
+        return f"a node could not run {python}: name the nodes' Python with --python-bin"
+    if re.search(r"beyond (the )?'?(physical|virtual)'? memory|OutOfMemoryError", output, re.I):
+        return (
+            "a task ran out of memory: raise -D mapreduce.map.memory.mb "
+            "and -D mapreduce.reduce.memory.mb"
+        )
+    if "with state KILLED" in output and "capability required" not in output:
+        return f"{job} was killed"
+    lines = [line for line in output.splitlines() if not _FRAME.match(line)]
+    causes = [line for line in lines if _COMPLAINT.search(line) and not _SYMPTOM.search(line)]
+    said = "\n  ".join(list(dict.fromkeys(causes))[-3:] or lines[-3:])
+    if not job:
+        return said
+    return f"{said}\nFor the tasks' logs: yarn logs -applicationId application{job[3:]}"

@@ -1,0 +1,114 @@
+"""-r emr"""
+
+import json
+import logging
+from collections.abc import Iterator
+from typing import Any
+
+from mrjob import emr
+
+from streamsort.errors import StreamsortError
+from streamsort.mapreduce.clusters.cluster import NODE_OPTIONS
+from streamsort.mapreduce.clusters.streaming import Streaming
+from streamsort.mapreduce.plan import Assignment, Plan
+from streamsort.storage import s3
+from streamsort.storage.paths import absolute, scheme_of
+
+log = logging.getLogger(__name__)
+
+
+class EMRRunner(Streaming, emr.EMRJobRunner):
+    OPT_NAMES = emr.EMRJobRunner.OPT_NAMES | NODE_OPTIONS
+
+    def __init__(self, **kwargs: Any) -> None:
+        if vars(emr)["boto3"] is None:
+            raise StreamsortError("-r emr needs boto3: install streamsort with its emr extra")
+        super().__init__(**kwargs)
+        opts = self._opts
+        if not (opts["cluster_id"] or (opts["iam_service_role"] and opts["iam_instance_profile"])):
+            # mrjob would create roles with policies that AWS is retiring.
+            raise StreamsortError(
+                "a new cluster needs --iam-service-role and --iam-instance-profile: "
+                "see conf/emr.conf"
+            )
+        s3.configure(
+            access_key=opts["aws_access_key_id"],
+            secret_key=opts["aws_secret_access_key"],
+            session_token=opts["aws_session_token"],
+            endpoint_override=opts["s3_endpoint"],
+        )
+        if log.isEnabledFor(logging.INFO) and not emr.log.isEnabledFor(logging.INFO):
+            emr.log.setLevel(logging.INFO)  # It reports the cluster's and the steps' progress.
+
+    @classmethod
+    def _default_opts(cls) -> dict[str, Any]:
+        return super()._default_opts() | {
+            "image_version": "7.10.0",
+            "applications": ["Hadoop"],
+            "node_platform": "x86_64",
+            # With all its steps, a cluster ends by itself even if the launcher is lost.
+            "add_steps_in_batch": True,
+            # Logs reach S3 minutes late, and tasks report their own errors.
+            "read_logs": False,
+            "cloud_fs_sync_secs": 0,
+        }
+
+    def _default_python_bin(self, local: bool = False) -> list[str]:
+        """EMR's python3 is 3.9."""
+        return [f"python{self._opts['node_python'] or 3.11}"]
+
+    def _set_cloud_tmp_dir(self) -> None:
+        raise StreamsortError("say where on S3 to keep temporary files with --cloud-tmp-dir")
+
+    def _scratch(self) -> str:
+        return absolute(self._cloud_tmp_dir)
+
+    def _reachable(self, path: str, size: int) -> str:
+        if scheme_of(path) == "hdfs":
+            raise StreamsortError(f"{path}: with -r emr, inputs are local or on s3://")
+        return super()._reachable(path, size)
+
+    def get_image_version(self) -> str:
+        """Known even before there is a cluster to ask."""
+        asked = super().get_image_version()  # type: ignore[no-untyped-call]
+        return str(asked or self._opts["release_label"].removeprefix("emr-"))
+
+    def get_hadoop_version(self) -> str:
+        """Every release with a recent enough Python has Hadoop 3."""
+        return "3"
+
+    def _commands(self) -> list[list[str]]:
+        return [step["HadoopJarStep"]["Args"] for step in self._steps_to_submit()]
+
+    def _explain(self, plan: Plan, assignments: list[Assignment], output: str) -> Iterator[str]:
+        yield from super()._explain(plan, assignments, output)
+        if not self._opts["cluster_id"]:
+            self._add_bootstrap_files_for_upload()
+            yield f"On a new cluster: {json.dumps(self._cluster_kwargs(), indent=1)}"
+
+    def _copy_files_to_wd_mirror(self) -> None:
+        """They are staged already."""
+
+    def _run(self) -> None:
+        from botocore.exceptions import BotoCoreError, ClientError
+
+        try:
+            super()._run()  # type: ignore[no-untyped-call]
+        except (BotoCoreError, ClientError) as error:
+            raise StreamsortError(f"AWS: {error}") from error
+        except (KeyboardInterrupt, SystemExit):
+            self._stop()
+            raise
+
+    def _stop(self) -> None:
+        if self._created_cluster and not self._opts["pool_clusters"]:
+            self._cleanup_cluster()
+        elif self._step_ids:
+            log.warning("Cancelling the steps on %s", self._cluster_id)
+            client = self.make_emr_client()
+            client.cancel_steps(ClusterId=self._cluster_id, StepIds=self._step_ids)
+
+    def cleanup(self, mode: list[str] | None = None) -> None:
+        if not self._uploaded:
+            mode = ["LOCAL_TMP"]
+        super().cleanup(mode)  # type: ignore[no-untyped-call]

@@ -1,0 +1,144 @@
+"""What a node needs beyond Python: streamsort's code, and an archive of its dependencies."""
+
+import contextlib
+import fnmatch
+import hashlib
+import logging
+import os
+import platform
+import re
+import subprocess
+import sys
+import tarfile
+import tempfile
+import zipfile
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from importlib import metadata
+from pathlib import Path
+
+from streamsort.errors import StreamsortError
+from streamsort.mapreduce.task import OLDEST_PYTHON, TARGET_FILE
+
+log = logging.getLogger(__name__)
+
+PLATFORMS = ["x86_64", "aarch64"]
+OWN_PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
+
+_NEWEST_GLIBC = 28  # RHEL 8, Debian 10, Ubuntu 20.04 and Amazon Linux 2023 have it.
+_UNUSED = ["*/tests/*test_*", "*/tests/data/*", "*/include/*", "pyarrow/*flight*", "bin/*", "../*"]
+
+
+@dataclass(frozen=True)
+class Dependencies:
+    """The launcher's versions of them, built for the nodes' Python and processor."""
+
+    python: str
+    platform: str
+
+    def __post_init__(self) -> None:
+        if not re.fullmatch(r"3\.\d+", self.python) or _version(self.python) < OLDEST_PYTHON:
+            raise StreamsortError(f"--node-python must be 3.11 or later, not {self.python}")
+        if self.platform not in PLATFORMS:
+            raise StreamsortError(f"--node-platform must be one of {', '.join(PLATFORMS)}")
+
+    @property
+    def name(self) -> str:
+        """Changes whenever the contents would."""
+        digest = hashlib.sha256(repr([self._pins, _UNUSED]).encode()).hexdigest()[:12]
+        return f"python{self.python}-{self.platform}-{digest}.tar.gz"
+
+    def pack(self) -> Path:
+        """The archive, made the first time that it is needed."""
+        cache = cache_folder()
+        archive = cache / self.name
+        if archive.exists():
+            return archive
+        log.info("Packing dependencies for Python %s on %s, once.", self.python, self.platform)
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as work:
+            target, draft = Path(work, TARGET_FILE), Path(work, self.name)
+            target.write_text(f"{self.python} {self.platform}")
+            files = self._installed() if self._installed_will_do() else self._fetched(Path(work))
+            with tarfile.open(draft, "w:gz", compresslevel=1, dereference=True) as tar:
+                for name, path in [(TARGET_FILE, target), *files]:
+                    if path.is_file() and not any(fnmatch.fnmatch(name, p) for p in _UNUSED):
+                        tar.add(path, name)
+            draft.replace(archive)
+        return archive
+
+    @cached_property
+    def _pins(self) -> dict[str, str | None]:
+        """Plans are pickled, so a package that the launcher has must be the same on the nodes."""
+        pins: dict[str, str | None] = {}
+        waiting = list(_requirements("streamsort", self.python))
+        for name in waiting:
+            if name not in pins:
+                pins[name] = None
+                with contextlib.suppress(metadata.PackageNotFoundError):
+                    pins[name] = metadata.version(name)
+                    waiting += _requirements(name, self.python)
+        return pins
+
+    def _installed_will_do(self) -> bool:
+        if (self.python, self.platform) != (OWN_PYTHON, platform.machine()):
+            return False
+        # Other builds, such as conda's and those for macOS, need libraries that nodes lack.
+        return None not in self._pins.values() and all(
+            re.search("manylinux|none-any", metadata.distribution(name).read_text("WHEEL") or "")
+            for name in self._pins
+        )
+
+    def _installed(self) -> Iterator[tuple[str, Path]]:
+        for name in self._pins:
+            for file in metadata.files(name) or ():
+                yield str(file), Path(file.locate())
+
+    def _fetched(self, work: Path) -> Iterator[tuple[str, Path]]:
+        folder = work / "packages"
+        tags = [f"manylinux_2_{minor}" for minor in range(_NEWEST_GLIBC, 16, -1)]
+        command = [sys.executable, "-m", "pip", "install", "--quiet", "--no-compile"]
+        command += ["--target", str(folder), "--only-binary=:all:", "--python-version", self.python]
+        command += [f"--platform={tag}_{self.platform}" for tag in [*tags, "manylinux2014"]]
+        command += [f"{name}=={pin}" if pin else name for name, pin in self._pins.items()]
+        done = subprocess.run(command, capture_output=True, text=True)
+        if done.returncode:
+            raise StreamsortError(
+                f"pip could not get the dependencies for Python {self.python} on {self.platform}. "
+                "Launch from the nodes' version of Python, or pass --node-env or --no-ship.\n"
+                + done.stderr.strip()
+            )
+        # Tasks start sooner with bytecode, which only the nodes' version of Python can write.
+        with contextlib.suppress(OSError):
+            compile_all = [f"python{self.python}", "-m", "compileall", "-x", "/tests/", str(folder)]
+            subprocess.run(compile_all, capture_output=True)
+        return ((str(path.relative_to(folder)), path) for path in sorted(folder.rglob("*")))
+
+
+def cache_folder() -> Path:
+    return Path(os.environ.get("XDG_CACHE_HOME") or Path.home() / ".cache", "streamsort").absolute()
+
+
+def zip_packages(names: Iterable[str], target: str) -> None:
+    """The source of imported top-level packages."""
+    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+        for name in names:
+            for folder in map(Path, sys.modules[name].__path__):
+                sources = sorted(folder.rglob("*.py"))
+                # Without its folder's entry, a package that has no __init__.py is not found.
+                for path in [*sorted({folder, *(source.parent for source in sources)}), *sources]:
+                    archive.write(path, name / path.relative_to(folder))
+
+
+def _requirements(package: str, python: str) -> Iterator[str]:
+    """pip would judge the markers by the launcher's Python, even when fetching for another."""
+    for line in metadata.requires(package) or ():
+        requirement, _, marker = line.partition(";")
+        since = re.fullmatch(r"\s*python_version\s*>=\s*['\"]([\d.]+)['\"]\s*", marker)
+        if not marker or (since and _version(python) >= _version(since[1])):
+            yield re.split(r"[^\w.-]", requirement)[0]
+
+
+def _version(text: str) -> tuple[int, ...]:
+    return tuple(map(int, text.split(".")))

@@ -1,0 +1,129 @@
+"""-r spark"""
+
+import logging
+import os
+import shlex
+import shutil
+import subprocess
+import sys
+from collections import deque
+from importlib.util import find_spec
+from pathlib import Path
+from typing import Any
+
+from mrjob.bin import MRJobBinRunner
+from mrjob.spark.runner import SparkMRJobRunner
+
+from streamsort.errors import StreamsortError
+from streamsort.mapreduce.clusters import sizes
+from streamsort.mapreduce.clusters.cluster import NODE_OPTIONS, Cluster
+from streamsort.storage import shell
+from streamsort.storage.paths import absolute, is_uri, store_of
+
+log = logging.getLogger(__name__)
+spark_log = logging.getLogger("mrjob.spark")  # Shown with --verbose.
+
+_DRIVER = str(Path(__file__).with_name("spark_driver.py"))
+_PROGRESS, _FAILURE = "streamsort progress: ", "streamsort failure: "  # As the driver prints them.
+
+
+class SparkRunner(Cluster, SparkMRJobRunner):
+    """All steps are one application. mrjob's harness would sort a key's values in memory."""
+
+    OPT_NAMES = SparkMRJobRunner.OPT_NAMES | NODE_OPTIONS
+
+    def __init__(self, **kwargs: Any) -> None:
+        super().__init__(**kwargs)
+        opts = self._opts
+        shell.hadoop_bin = opts["hadoop_bin"] or []
+        self.REMOTE = self._spark_executors_have_own_wd()
+        if not (self.REMOTE or opts["python_bin"] or any(opts[name] for name in NODE_OPTIONS)):
+            # On this machine, this interpreter has all that tasks need.
+            opts.update(python_bin=[sys.executable], ship=False)
+        if not shutil.which(self.get_spark_submit_bin()[0]):
+            raise StreamsortError(
+                "spark-submit was not found: set SPARK_HOME, or install streamsort's spark extra"
+            )
+
+    def _scratch(self) -> str:
+        if self.REMOTE or self._opts["spark_tmp_dir"]:
+            return absolute(self._spark_tmp_dir)
+        return self._get_local_tmp_dir()
+
+    def _task_bytes(self, size: int) -> int:
+        share = size if self.REMOTE else max(size // (os.cpu_count() or 1) + 1, 1 << 20)
+        return min(share, super()._task_bytes(size)) or 1
+
+    def _commands(self) -> list[list[str]]:
+        command = [*self.get_spark_submit_bin(), *self._spark_submit_args(0), _DRIVER]
+        command += [_hadoop_path(self._input_paths[0]), _hadoop_path(str(self._output_dir))]
+        command.append(str(self._reducers()))
+        for number, step in enumerate(self._get_steps()):
+            for kind in "mapper", "reducer":
+                if kind in step:
+                    command += [kind, shlex.join(self._substep_args(number, kind))]
+        return [command]
+
+    def _jobconf_for_step(self, step_num: int) -> dict[str, Any]:
+        given = {k: v for k, v in self._opts["jobconf"].items() if k.startswith("spark.")}
+        python_mb = sizes.container_mb(self._size, 0) - sizes.HEAP_MB
+        defaults = {"spark.app.name": self._label(), "spark.executor.memoryOverhead": python_mb}
+        if not self.REMOTE:
+            defaults |= {"spark.driver.host": "127.0.0.1", "spark.ui.enabled": "false"}
+        return defaults | given
+
+    def _spark_upload_args(self) -> list[str]:
+        args = ["--files", ",".join(_uri(path) for path in self._files.values())]
+        archives = [f"{_uri(path)}#{name}" for name, path in self._archives.items()]
+        return args + ["--archives", ",".join(archives)] * bool(archives)
+
+    def _py_files(self) -> list[str]:
+        return MRJobBinRunner._py_files(self)  # type: ignore[no-any-return]
+
+    def _has_hadoop_streaming_steps(self) -> bool:
+        """Tasks are commands, as on Hadoop, so --setup wraps each of them."""
+        return True
+
+    def _has_pyspark_steps(self) -> bool:
+        return False
+
+    def _run(self) -> None:
+        env = os.environ | self._spark_cmdenv(0)
+        if not self.REMOTE:
+            env.setdefault("SPARK_LOCAL_IP", "127.0.0.1")
+        [command] = self._commands()
+        from_pip = Path(shutil.which(command[0]) or "").with_name("find_spark_home.py").exists()
+        if from_pip and (pyspark := find_spec("pyspark")):
+            # That spark-submit would ask the nodes' Python where pyspark is.
+            env.setdefault("SPARK_HOME", os.path.dirname(str(pyspark.origin)))
+        last, failure = deque[str](maxlen=10), []
+        pipes: dict[str, Any] = {"stdout": subprocess.PIPE, "stderr": subprocess.STDOUT}
+        with subprocess.Popen(command, env=env, errors="replace", **pipes) as submit:
+            try:
+                for line in map(str.rstrip, submit.stdout or ()):
+                    spark_log.debug(line)
+                    if line.startswith(_PROGRESS):
+                        log.info(line.removeprefix(_PROGRESS))
+                    elif line.startswith(_FAILURE):
+                        failure.append(line.removeprefix(_FAILURE))
+                    elif " INFO " not in line and not line.startswith("\t"):
+                        last.append(line)
+            except BaseException:
+                submit.terminate()  # Spark then ends the application.
+                submit.communicate()
+                raise
+        if submit.returncode:
+            raise StreamsortError("\n".join(failure or ["Spark failed:", *last]))
+
+    def _cleanup_hadoop_tmp(self) -> None:
+        if self._uploaded and self._scratch() != self._get_local_tmp_dir():
+            store_of(self._scratch()).remove(self._scratch())
+
+
+def _uri(path: str) -> str:
+    return path if is_uri(path) else Path(path).as_uri()
+
+
+def _hadoop_path(path: str) -> str:
+    """Not encoded as a URI is, but local even where HDFS is the default."""
+    return path if is_uri(path) else f"file://{path}"

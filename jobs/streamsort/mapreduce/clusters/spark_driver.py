@@ -1,0 +1,89 @@
+"""The Spark application: INPUT OUTPUT REDUCERS, then `mapper COMMAND` or `reducer COMMAND`...
+
+It pipes partitions through the commands that Hadoop would run, and has Spark's JVM sort them in
+between, on disk if need be. It imports nothing of streamsort, which only the commands need.
+"""
+
+import contextlib
+import re
+import shlex
+import subprocess
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import partial
+from typing import IO, Any
+
+from pyspark import SparkFiles
+from pyspark.sql import SparkSession
+
+
+def main() -> None:
+    source, target, reducers, *stages = sys.argv[1:]
+    spark = SparkSession.builder.getOrCreate()
+    threading.Thread(target=show_progress, args=[spark.sparkContext], daemon=True).start()
+    try:
+        lines = spark.sparkContext.textFile(re.sub(r"[][*?{}]", r"\\\g<0>", source), 1, False)
+        for kind, command in zip(stages[::2], stages[1::2], strict=True):
+            if kind == "reducer":
+                lines = shuffle(spark, lines, int(reducers))
+            lines = lines.mapPartitions(partial(pipe, shlex.split(command)))
+        lines.saveAsTextFile(target)
+    except Exception as error:
+        if said := re.search(r"RuntimeError: <task>(.*?)</task>", str(error), re.DOTALL):
+            for line in said[1].splitlines():
+                print(f"streamsort failure: {line}", flush=True)
+        raise
+    finally:
+        spark.stop()
+
+
+def shuffle(spark: Any, lines: Any, reducers: int) -> Any:
+    """Whole lines sort by key, then by tag."""
+    keyed = lines.map(lambda line: (line[: line.index(b"\t")], line))
+    frame = spark.createDataFrame(keyed, "key binary, line binary")
+    frame = frame.repartition(reducers, "key").sortWithinPartitions("line")
+    return frame.select("line").rdd.map(lambda row: bytes(row[0]))
+
+
+def pipe(command: list[str], lines: Iterable[bytes]) -> Iterator[bytes]:
+    with tempfile.TemporaryFile() as errors, ThreadPoolExecutor(1) as feeder:
+        pipes: dict[str, Any] = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE}
+        folder = SparkFiles.getRootDirectory()
+        task = subprocess.Popen(command, stderr=errors, cwd=folder, **pipes)
+        try:
+            assert task.stdin and task.stdout
+            fed = feeder.submit(feed, task.stdin, lines)
+            for line in task.stdout:
+                yield line[:-1]
+            if task.wait():
+                errors.seek(0)
+                said = errors.read().decode(errors="replace").strip()[-4000:]
+                raise RuntimeError(f"<task>{said or f'exit status {task.returncode}'}</task>")
+            fed.result()  # If Spark could not supply every line, the task has not seen them all.
+        finally:
+            task.kill()
+
+
+def feed(stdin: IO[bytes], lines: Iterable[bytes]) -> None:
+    with contextlib.suppress(BrokenPipeError), stdin:
+        stdin.writelines(line + b"\n" for line in lines)
+
+
+def show_progress(context: Any) -> None:
+    tracker, shown = context.statusTracker(), set()
+    with contextlib.suppress(Exception):  # The application has ended.
+        while True:
+            for stage in filter(None, map(tracker.getStageInfo, tracker.getActiveStageIds())):
+                done = f"{stage.numCompletedTasks} of {stage.numTasks} tasks done"
+                if (stage.stageId, done) not in shown:
+                    shown.add((stage.stageId, done))
+                    print(f"streamsort progress: Stage {stage.stageId + 1}: {done}", flush=True)
+            time.sleep(2)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,83 @@
+"""The arguments for Hadoop's streaming jar, on a cluster of one's own or on EMR."""
+
+import re
+from typing import Any
+
+from streamsort.mapreduce.clusters import sizes
+from streamsort.mapreduce.clusters.cluster import REDUCERS, Cluster
+from streamsort.mapreduce.clusters.staging import relocated
+
+_MAX_CACHED_FILES, _MAX_CACHED_BYTES = 200, 2 << 30
+_PLAIN_URI = re.compile(r"[\w.:/=-]+", re.ASCII)  # -files splits and decodes others.
+
+
+class Streaming(Cluster):
+    def _place_side_files(self, prepared: dict[str, Any], inputs: set[str]) -> dict[str, Any]:
+        """Hadoop copies them to each node once, which beats each task fetching them."""
+        found: dict[str, int] = {}
+
+        def note(path: str, size: int) -> str:
+            if path not in inputs:
+                found[path] = size
+            return path
+
+        def place(path: str, size: int) -> str:
+            uri = self._reachable(path, size)
+            if not (few and path in found and _PLAIN_URI.fullmatch(uri)):
+                return uri
+            name = f"side-{list(found).index(path)}"
+            self._working_dir_mgr.add("file", uri, name)
+            return name
+
+        relocated(prepared, note)
+        self._side_bytes = sum(found.values())
+        few = len(found) <= _MAX_CACHED_FILES and self._side_bytes <= _MAX_CACHED_BYTES
+        return relocated(prepared, place)
+
+    def _upload_args(self) -> list[str]:
+        args = []
+        for switch, uris in ("-files", self._files), ("-archives", self._archives):
+            if uris:
+                args += [switch, ",".join(f"{uri}#{name}" for name, uri in uris.items())]
+        return args
+
+    def _combines_in_task(self, step_num: int) -> bool:
+        """Hadoop would start a Python for the combiner at every spill, for every reducer."""
+        in_hadoop = self._opts["jobconf"].get("streamsort.combiner") == "hadoop"
+        return not in_hadoop and super()._combines_in_task(step_num)
+
+    def _render_substep(self, step_num: int, mrc: str) -> str | None:
+        if mrc == "combiner" and self._combines_in_task(step_num):
+            return None
+        return super()._render_substep(step_num, mrc)  # type: ignore[no-untyped-call,no-any-return]
+
+    def _jobconf_for_step(self, step_num: int) -> dict[str, Any]:
+        given = super()._jobconf_for_step(step_num)  # type: ignore[no-untyped-call]
+        jobconf: dict[str, Any] = self._default_jobconf(step_num) | given
+        if "reducer" not in self._get_step(step_num):
+            del jobconf[REDUCERS]
+        return jobconf
+
+    def _default_jobconf(self, step_num: int) -> dict[str, Any]:
+        jobconf = {
+            "mapreduce.job.name": f"{self._label()}-step-{step_num + 1}",
+            REDUCERS: self._reducers(),
+            # The first step's input files are assignments, each for one mapper.
+            "mapreduce.input.fileinputformat.split.minsize": 256 << 20 if step_num else 1 << 40,
+            "mapreduce.task.io.sort.mb": sizes.HEAP_MB * 2 // 5,
+            "mapreduce.reduce.shuffle.input.buffer.percent": 0.5,
+            # A waiting reducer would hold a container that a mapper could use.
+            "mapreduce.job.reduce.slowstart.completedmaps": 1.0,
+        }
+        for kind in "map", "reduce":
+            jobconf[f"mapreduce.{kind}.memory.mb"] = sizes.container_mb(
+                self._size, self._side_bytes
+            )
+            jobconf[f"mapreduce.{kind}.java.opts"] = f"-Xmx{sizes.HEAP_MB}m"
+            # Two attempts at once would write the same note.
+            jobconf[f"mapreduce.{kind}.speculative"] = "false"
+        if step_num == self._num_steps() - 1 and not self._render_substep(step_num, "combiner"):
+            # Take rows as they are, or one of a single column gains a tab.
+            last = "reduce" if "reducer" in self._get_step(step_num) else "map"
+            jobconf[f"stream.{last}.output"] = "keyonlytext"
+        return jobconf

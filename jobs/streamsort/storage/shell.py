@@ -1,0 +1,40 @@
+"""How to start Hadoop's file shell, `hadoop fs`.
+
+A node whose Python is too old for streamsort still reports that through here, so this module
+keeps to what every Python 3 can run.
+"""
+
+import os
+import shutil
+import sys
+
+# Set by a runner that was told where the program is.
+hadoop_bin: "list[str]" = []
+
+
+def find_hadoop() -> "list[str]":
+    folders = (
+        [os.path.join(os.environ["HADOOP_HOME"], "bin")] if "HADOOP_HOME" in os.environ else []
+    )
+    found = shutil.which("hadoop", path=os.pathsep.join(folders + os.get_exec_path()))
+    return hadoop_bin or [found or "hadoop"]
+
+
+def fs_command() -> "list[str]":
+    if not {"CONTAINER_ID", "JAVA_HOME", "CLASSPATH"} <= set(os.environ):
+        return [*find_hadoop(), "fs"]
+    # A YARN container need not have the program, but it has the classes and the job's settings.
+    java = os.path.join(os.environ["JAVA_HOME"], "bin", "java")
+    small = ["-Xmx256m", "-XX:+UseSerialGC", "-XX:TieredStopAtLevel=1"]
+    settings = ["-conf", "job.xml"] if os.path.exists("job.xml") else []
+    return [java, *small, "org.apache.hadoop.fs.FsShell", *settings]
+
+
+def environment() -> "dict[str, str]":
+    env = dict(os.environ)
+    if sys.platform == "linux":
+        env["LC_ALL"] = "C.UTF-8"  # Java decodes its arguments by the locale.
+    if "CONTAINER_ID" in env and "USER" in env:
+        # Without Kerberos, a container's process belongs to YARN and not to the job's owner.
+        env.setdefault("HADOOP_USER_NAME", env["USER"])
+    return env

@@ -1,0 +1,92 @@
+"""What the launcher works out before it touches a cluster. These need no Java."""
+
+import subprocess
+import sys
+import zipfile
+
+import pytest
+
+from streamsort.errors import StreamsortError
+from streamsort.mapreduce import task
+from streamsort.mapreduce.check import Check
+from streamsort.mapreduce.clusters import sizes
+from streamsort.mapreduce.clusters.diagnosis import diagnose
+from streamsort.mapreduce.clusters.packing import Dependencies, zip_packages
+from streamsort.mapreduce.clusters.staging import Staging, relocated
+from streamsort.storage.store import File
+from tests.comparison import documents
+from tests.support import cli, rows
+
+
+def test_the_modules_that_left_python_follow_the_nodes_version():
+    def fillers(python):
+        return {name for name in Dependencies(python, "x86_64")._pins if "standard" in name}
+
+    assert fillers("3.11") == set()
+    assert fillers("3.12") == {"standard-distutils"}
+    assert fillers("3.13") == {"standard-distutils", "standard-pipes"}
+
+
+@pytest.mark.parametrize("target", [("3.9", "x86_64"), ("three", "x86_64"), ("3.12", "arm")])
+def test_a_target_that_cannot_work_is_refused(target):
+    with pytest.raises(StreamsortError, match="--node-"):
+        Dependencies(*target)
+
+
+def test_a_task_names_the_options_that_would_suit_its_node(tmp_path):
+    (tmp_path / task.ENVIRONMENT).mkdir()
+    (tmp_path / task.ENVIRONMENT / task.TARGET_FILE).write_text("3.99 aarch64")
+    done = subprocess.run([sys.executable, "-P", task.__file__], cwd=tmp_path, capture_output=True)
+    assert done.returncode == 1
+    assert f"pass --node-python 3.{sys.version_info.minor} --node-platform" in done.stderr.decode()
+
+
+def test_the_shipped_code_is_source_alone(tmp_path):
+    zip_packages(["streamsort"], tmp_path / "code.zip")
+    names = zipfile.ZipFile(tmp_path / "code.zip").namelist()
+    assert "streamsort/bayes/train.py" in names
+    assert all(name.endswith((".py", "/")) for name in names)
+
+
+def test_local_files_are_staged_once_under_plain_names(tmp_path):
+    odd = tmp_path / "a, [b]#c"
+    odd.write_text("text")
+    staging = Staging(str(tmp_path / "here"), str(tmp_path / "there"))
+    value = {"deep": [File(str(odd), 4), (File(str(odd), 4), File("hdfs:///x", 1))]}
+    moved = relocated(value, lambda path, size: staging.link(path))
+    staging.upload()
+    staged = File(f"{tmp_path}/there/data/0", 4)
+    assert moved == {"deep": [staged, (staged, File("hdfs:///x", 1))]}
+    assert (tmp_path / "there/data/0").read_text() == "text"
+
+
+@pytest.mark.parametrize(
+    ("size", "mappers", "reducers"), [(1, 1, 1), (10**9, 4, 2), (10**13, 9314, 194)]
+)
+def test_the_division_of_work_that_the_manual_gives(size, mappers, reducers):
+    assert (-(-size // sizes.task_bytes(size)), sizes.reducers(size)) == (mappers, reducers)
+
+
+def test_an_unexplained_failure_keeps_the_cause_and_drops_the_trace():
+    output = (
+        "Error: java.lang.RuntimeException: subprocess failed with code 139\n"
+        "\tat org.apache.hadoop.streaming.PipeMapRed.waitOutputThreads(PipeMapRed.java:326)\n"
+        "ERROR streaming.StreamJob: Job not successful!\n"
+    )
+    assert diagnose(output * 4, "job_17_0001", "python3") == (
+        "Error: java.lang.RuntimeException: subprocess failed with code 139\n"
+        "For the tasks' logs: yarn logs -applicationId application_17_0001"
+    )
+
+
+def test_a_dry_run_names_the_steps_and_writes_nothing(tmp_path):
+    printed = cli("train", documents(tmp_path), "-o", tmp_path / "model", "--dry-run")
+    assert "Step 1: mapper count_block, combiner add_counts, reducer write_counts\n" in printed
+    assert not (tmp_path / "model").exists()
+
+
+def test_check_on_this_machine():
+    with Check(["--no-conf"]).make_runner() as runner:
+        runner.run()
+        facts = [row[1] for row in rows(b"".join(runner.cat_output()).decode())]
+    assert facts.count("python") == facts.count("pyarrow") == facts.count("can write to") == 1
