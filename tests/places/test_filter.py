@@ -52,7 +52,7 @@ def test_random_places_agree_with_brute_force_however_divided(tmp_path, seed):
     dump = write_dump(tmp_path / "dump.txt", known)
     everything = places(dump, "--keep-ambiguous")
     assert_right(everything, known)
-    divided = sizes(block=4000, split=40_000, buckets=seed + 2)
+    divided = "-r", "inline", *sizes(block=8000, split=60_000, buckets=seed + 2)
     assert places(dump, "--keep-ambiguous", *divided) == everything
     for limit in 0, 25, 6000:
         expected = [row[:5] for row in everything if float(row[3]) <= limit]
@@ -61,12 +61,20 @@ def test_random_places_agree_with_brute_force_however_divided(tmp_path, seed):
 
 def test_the_rows_do_not_depend_on_the_combiner_or_on_spills(tmp_path, monkeypatch):
     dump = write_dump(tmp_path / "dump.txt", random_places(0, 100) * 8)
-    args = dump, "--keep-ambiguous", *sizes(block=20_000, split=50_000)
+    args = dump, "--keep-ambiguous", "-r", "inline", *sizes(block=20_000, split=50_000)
     combined = places(*args)
     monkeypatch.setattr(sums, "combine", lambda tables: tables)
     assert places(*args) == combined
     monkeypatch.setattr(sums, "HELD_BYTES", 30_000)
     assert places(*args) == combined
+
+
+def test_a_bucket_too_large_to_hold(tmp_path, monkeypatch):
+    spots = [(f"w{n % 50_000} x", n % 90, n % 7) for n in range(80_000)]
+    args = write_table(tmp_path / "a.tsv", spots), "--keep-ambiguous", *sizes(200_000, buckets=1)
+    held = places(*args)
+    monkeypatch.setattr(sums, "HELD_BYTES", 2_000_000)
+    assert len(held) == 50_000 and places(*args) == held
 
 
 @pytest.mark.parametrize(("shortest", "longest"), [(1, 1), (1, 3), (2, 2), (3, 4), (2, 1)])

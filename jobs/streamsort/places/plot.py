@@ -15,6 +15,7 @@ import pyarrow as pa
 import ujson
 
 from streamsort.columns.arrays import to_numpy
+from streamsort.columns.strings import cut, hashes
 from streamsort.errors import StreamsortError
 from streamsort.places import sphere
 from streamsort.places.sums import whole_names
@@ -42,15 +43,15 @@ class Panel(NamedTuple):
     @classmethod
     def of(cls, name: str, tables: Iterator[pa.Table], judge: Judge) -> "Panel":
         """From all the points of one name."""
-        sample = np.zeros((0, 3), np.int64)
+        sample = np.zeros((0, 3), np.int32)
 
         def sampled(table: pa.Table) -> pa.Table:
             nonlocal sample
             points = np.column_stack([to_numpy(table[axis]) for axis in "xyz"])
-            sample = np.unique(np.concatenate([sample, points]), axis=0)
+            sample = np.concatenate([sample, points])
             # Those with the lowest hashes, which do not depend on the order of arrival.
-            luck = (sample * [0x9E3779B1, 0x85EBCA77, 0xC2B2AE3D]).sum(axis=1) % (1 << 32)
-            sample = sample[np.argsort(luck, kind="stable")[:MOST_DOTS]]
+            luck = hashes(cut(sample.tobytes(), np.arange(0, sample.nbytes + 1, sample[0].nbytes)))
+            sample = sample[np.unique(luck, return_index=True)[1][:MOST_DOTS]]
             return table
 
         (named,) = whole_names(map(sampled, tables))

@@ -13,12 +13,14 @@ import pyarrow as pa
 from streamsort.columns.arrays import Bools, Ints, offsets_of, run_starts, to_numpy, whole
 from streamsort.columns.groups import group
 from streamsort.columns.sums import add_up
-from streamsort.columns.tables import gather
+from streamsort.columns.tables import gather, pieces
+from streamsort.formats.rows import KEY
 from streamsort.places import sphere
 from streamsort.places.candidates import Candidates
 
 # Working on tables takes up to eight times their size.
 HELD_BYTES = 24 << 20
+_TABLE_BYTES = 4 << 20
 # A row of sums takes about twice the room of a point, and one name may need several.
 _ROWS_WORTH_ADDING = 4
 
@@ -35,7 +37,8 @@ def pair_by_bucket(found: Candidates, points: Ints, buckets: int) -> Iterator[tu
     order = np.argsort(bucket_of, kind="stable")
     offsets = offsets_of(np.bincount(bucket_of))
     for bucket in np.flatnonzero(np.diff(offsets)).tolist():
-        yield bucket, pair(found, order[offsets[bucket] : offsets[bucket + 1]], points)
+        table = pair(found, order[offsets[bucket] : offsets[bucket + 1]], points)
+        yield from ((bucket, piece) for piece in pieces(table, _TABLE_BYTES))
 
 
 class Named:
@@ -86,7 +89,7 @@ def whole_names(tables: Iterator[pa.Table]) -> Iterator[Named]:
         return
     for sums in add_up(map(_keyed, chain(held, tables)), HELD_BYTES, whole_groups=True):
         names, hashes = (whole(sums[key]).dictionary_decode() for key in ("name", "hash"))
-        yield Named([_table(names, hashes, _numbers(sums))])
+        yield Named([_table(names, hashes.cast(pa.uint32()), _numbers(sums))])
 
 
 def _added(table: pa.Table) -> pa.Table:
@@ -101,7 +104,7 @@ def _keyed(table: pa.Table) -> pa.Table:
     table = _as_sums(table)
     cells = pa.array(sphere.cells_of(_numbers(table)))
     keys = {"name": whole(table["name"]), "hash": whole(table["hash"]), "cell": cells}
-    encoded = {name: key.dictionary_encode() for name, key in keys.items()}
+    encoded = {name: key.dictionary_encode().cast(KEY) for name, key in keys.items()}
     return pa.table(encoded | {name: table[name] for name in sphere.SUMS})
 
 
