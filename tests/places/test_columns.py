@@ -4,6 +4,7 @@ import pytest
 
 from streamsort.columns.decimals import decimals
 from streamsort.columns.groups import group
+from streamsort.columns.strings import glue
 
 
 @pytest.mark.parametrize("seed", range(20))
@@ -22,4 +23,5 @@ def test_groups_are_exact_whatever_the_keys(seed):
 def test_decimals_are_as_python_prints_them(places):
     rng = np.random.default_rng(places)
     values = np.append(rng.uniform(-1, 1, 500) * 10.0 ** rng.integers(-7, 5, 500), [0, -0.99999999])
-    assert decimals(values, places).to_pylist() == [f"{value:z.{places}f}" for value in values]
+    spelt = glue(*decimals(values, places, " "))
+    assert spelt.to_pylist() == [f" {value:z.{places}f}" for value in values]

@@ -6,32 +6,27 @@ import numpy as np
 import pyarrow as pa
 
 from streamsort.columns.arrays import Floats, Ints
-from streamsort.columns.strings import Packed, spans
-
-_THOUSAND = np.array([b"%03d" % n for n in range(1000)], "S8").view("<u8")
 
 
-def decimals(values: Floats, places: int) -> pa.StringArray:
-    """For values below 100,000 in size, and 1 to 6 places."""
+def decimals(values: Floats, places: int, before: str = "") -> list[tuple[pa.Array, Ints]]:
+    """Parts for `glue`. They are looked up, so this suits values of up to some thousands."""
     scaled = np.rint(values * 10**places).astype(np.int64)
-    millionths = np.abs(scaled) * 10 ** (6 - places)
-    thousandths = millionths // 1000
-    units = thousandths // 1000
-    heads, indents = _heads(int(units.max(initial=0)).bit_length())
-    head = 2 * units + (scaled < 0)
-
-    # Each number has 16 bytes: the first eight end at the point, and the rest follow it.
-    text = np.empty((len(values), 2), "<u8")
-    text[:, 0] = heads.take(head)
-    last = _THOUSAND.take(millionths - 1000 * thousandths) << np.uint64(24)
-    text[:, 1] = _THOUSAND.take(thousandths - 1000 * units) | last
-    at = np.arange(0, text.nbytes, 16, np.int32)
-    return spans(text.reshape(-1).view(np.uint8), at + indents.take(head), at + 8 + places)
+    rest = np.abs(scaled)
+    parts: list[tuple[pa.Array, Ints]] = []
+    while places:
+        width = places if places <= 4 else 3
+        higher = rest // 10**width
+        parts.insert(0, (_digits(width), rest - higher * 10**width))
+        rest, places = higher, places - width
+    heads = _heads(int(rest.max(initial=0)).bit_length(), before)
+    return [(heads, 2 * rest + (scaled < 0)), *parts]
 
 
 @cache
-def _heads(bits: int) -> tuple[Packed, Ints]:
-    """`0.`, `-0.`, `1.`, `-1.` and so on, set right in eight bytes, and where each starts."""
-    heads = [b"%s%d." % (sign, n) for n in range(1 << bits) for sign in (b"", b"-")]
-    indents = np.array([8 - len(head) for head in heads], np.int32)
-    return np.frombuffer(b"".join(head.rjust(8) for head in heads), "<u8"), indents
+def _heads(bits: int, before: str) -> pa.Array:
+    return pa.array([f"{before}{sign}{n}." for n in range(1 << bits) for sign in ("", "-")])
+
+
+@cache
+def _digits(width: int) -> pa.Array:
+    return pa.array([f"{n:0{width}}" for n in range(10**width)])

@@ -7,8 +7,8 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamsort.columns.arrays import Bools, to_numpy, whole
-from streamsort.columns.strings import bytes_of, cut
+from streamsort.columns.arrays import Bools, Ints, to_numpy, whole
+from streamsort.columns.strings import bytes_of, cut, glue
 from streamsort.formats.shapes import Column, Shape
 from streamsort.places.spelling import END_OF_NAME, END_OF_PLACE
 
@@ -62,6 +62,8 @@ def all_names(places: pa.Table) -> pa.Array:
     data, offsets = bytes_of(others)
     if len(data):
         parts.append(cut(data.tobytes().replace(b",", END_OF_NAME), offsets))
-    names = [part.view(pa.binary()) for part in parts]
-    joined = pc.binary_join_element_wise(*names, END_OF_NAME) if len(names) > 1 else names[0]
-    return pc.binary_join_element_wise(joined, b"", END_OF_PLACE)
+    ends, rows = cut(END_OF_NAME + END_OF_PLACE, np.arange(3)), np.arange(len(places))
+    glued: list[tuple[pa.Array, Ints]] = []
+    for part in parts:
+        glued += (part, rows), (ends, np.full(len(rows), int(part is parts[-1])))
+    return glue(*glued)

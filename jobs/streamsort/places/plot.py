@@ -17,6 +17,7 @@ import ujson
 from streamsort.columns.arrays import to_numpy
 from streamsort.columns.strings import cut, hashes
 from streamsort.errors import StreamsortError
+from streamsort.formats.rows import parse_rows
 from streamsort.places import sphere
 from streamsort.places.sums import whole_names
 from streamsort.places.verdicts import Judge
@@ -56,9 +57,10 @@ class Panel(NamedTuple):
 
         (named,) = whole_names(map(sampled, tables))
         judge = replace(judge, keep_ambiguous=True)
-        (row,) = judge(named).rows
+        (line,) = judge(named).rows
+        (row,) = parse_rows(line["line"][0].as_py().encode(), judge.schema).to_pylist()
         dots = np.column_stack(sphere.to_degrees(sample.T.astype(float)))
-        return cls(**row.cast(judge.schema).to_pylist()[0], dots=dots.round(6).tolist())
+        return cls(**row, dots=dots.round(6).tolist())
 
     def to_json(self) -> str:
         return ujson.dumps(list(self))

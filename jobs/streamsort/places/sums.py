@@ -87,7 +87,7 @@ def whole_names(tables: Iterator[pa.Table]) -> Iterator[Named]:
     else:
         yield Named(held)
         return
-    for sums in add_up(map(_keyed, chain(held, tables)), HELD_BYTES, whole_groups=True):
+    for sums in add_up(map(_keyed, chain(held, tables)), HELD_BYTES // 2, whole_groups=True):
         names, hashes = (whole(sums[key]).dictionary_decode() for key in ("name", "hash"))
         yield Named([_table(names, hashes.cast(pa.uint32()), _numbers(sums))])
 

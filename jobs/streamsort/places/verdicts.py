@@ -8,8 +8,10 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.arrays import Ints, coded
+from streamsort.columns.arrays import Ints, whole
 from streamsort.columns.decimals import decimals
+from streamsort.columns.strings import bytes_of, glue
+from streamsort.mapreduce.protocols import Key, RowProtocol
 from streamsort.places import sphere
 from streamsort.places.sums import Named
 
@@ -31,7 +33,7 @@ SCHEMA = pa.schema(
 
 class Judged(NamedTuple):
     counts: dict[str, int]  # Of all names, by verdict.
-    rows: Iterator[pa.Table]
+    rows: Iterator[pa.Table]  # For LineProtocol.
 
 
 @dataclass(frozen=True)
@@ -91,12 +93,23 @@ class Judge:
         for start in range(0, len(shown), _ROWS_AT_ONCE):
             chosen = shown[start : start + _ROWS_AT_ONCE]
             centres = sphere.to_degrees(gaussians.directions.take(chosen, axis=1))
-            columns = [
-                names.take(firsts.take(chosen)),
-                *(decimals(degrees, _DEGREE_DECIMALS) for degrees in centres),
-                decimals(gaussians.spreads.take(chosen), _KM_DECIMALS),
-                gaussians.places.take(chosen),
-            ]
-            if self.keep_ambiguous:
-                columns.append(coded(verdicts.take(chosen), pa.array(VERDICTS)))
-            yield pa.table(columns, self.schema.names)
+            counts, which = np.unique(gaussians.places.take(chosen), return_inverse=True)
+            endings = [f"\t{n}{ending}" for n in counts.tolist() for ending in self._endings]
+            lines = glue(
+                (names.take(firsts.take(chosen)), np.arange(len(chosen))),
+                *(part for angle in centres for part in decimals(angle, _DEGREE_DECIMALS, "\t")),
+                *decimals(gaussians.spreads.take(chosen), _KM_DECIMALS, "\t"),
+                (pa.array(endings), which * len(VERDICTS) + verdicts.take(chosen)),
+            )
+            yield pa.table({"line": lines})
+
+    @property
+    def _endings(self) -> list[str]:
+        return [f"\t{verdict}\n" if self.keep_ambiguous else "\n" for verdict in VERDICTS]
+
+
+class LineProtocol(RowProtocol):
+    """Rows that are spelt out already, which takes half the time. No name needs escaping."""
+
+    def write(self, key: Key, table: pa.Table) -> bytes:
+        return bytes_of(whole(table["line"]))[0][:-1].tobytes()
