@@ -3,6 +3,7 @@ import sys
 
 import pytest
 
+from streamsort import api
 from streamsort.errors import StreamsortError
 from streamsort.places import plot
 from streamsort.places.filter import Places
@@ -24,6 +25,12 @@ def test_geojson_holds_the_rows(tmp_path, more):
         for name, north, east, km, places, *verdict in printed
     ]
     assert json.loads(path.read_bytes()) == {"type": "FeatureCollection", "features": expected}
+
+
+def test_python_gets_the_files_and_the_counts(tmp_path):
+    with api.run("places", CAMPUSES, geojson=tmp_path / "a.json", max_spread_km="inf") as result:
+        features = json.loads((tmp_path / "a.json").read_bytes())["features"]
+        assert len(features) == len(list(result)) == result.facts["names"]["kept"] == 34
 
 
 def test_no_file_is_replaced_unasked(tmp_path):

@@ -107,7 +107,7 @@ class Places(BlockJob):
         for named in sums.whole_names(tables):
             counts, rows = self.judge(named)
             self.tally("names", counts)
-            yield from ((None, table) for table in rows)
+            yield from ((None, lines) for lines in rows)
 
     def summarise(self, tallies: Tallies) -> dict[str, Any]:
         for column, codes in self.filters.items():
@@ -125,14 +125,18 @@ class Places(BlockJob):
         words = [self.options.min_words, self.options.max_words]
         return {PLACES: places, "names": names, "words": words, **asdict(self.judge)}
 
-    def print_output(self, runner: "Launch") -> None:
-        # Files first, since a reader of the rows may stop early.
+    def results(self, runner: "Launch") -> dict[str, Any]:
+        """Also writes the GeoJSON and the plot."""
         if self.options.geojson:
             with writing(self.options.geojson) as file:
                 file.writelines(geojson.encode(Rows(runner.manifest.parts, self.judge.schema)))
         if self.options.plot:
             with writing(self.options.plot) as file:
                 plot.draw(self.panels, file, plot.format_of(self.options.plot))
+        return super().results(runner)
+
+    def print_output(self, runner: "Launch") -> None:
+        self.results(runner)  # First, since a reader of the rows may stop early.
         super().print_output(runner)
 
 

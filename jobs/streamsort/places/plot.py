@@ -58,7 +58,7 @@ class Panel(NamedTuple):
         (named,) = whole_names(map(sampled, tables))
         judge = replace(judge, keep_ambiguous=True)
         (line,) = judge(named).rows
-        (row,) = parse_rows(line["line"][0].as_py().encode(), judge.schema).to_pylist()
+        (row,) = parse_rows(line, judge.schema).to_pylist()
         dots = np.column_stack(sphere.to_degrees(sample.T.astype(float)))
         return cls(**row, dots=dots.round(6).tolist())
 

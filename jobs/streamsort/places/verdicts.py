@@ -8,7 +8,7 @@ from typing import NamedTuple
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.arrays import Ints, whole
+from streamsort.columns.arrays import Ints
 from streamsort.columns.decimals import decimals
 from streamsort.columns.strings import bytes_of, glue
 from streamsort.mapreduce.protocols import Key, RowProtocol
@@ -33,7 +33,7 @@ SCHEMA = pa.schema(
 
 class Judged(NamedTuple):
     counts: dict[str, int]  # Of all names, by verdict.
-    rows: Iterator[pa.Table]  # For LineProtocol.
+    rows: Iterator[bytes]
 
 
 @dataclass(frozen=True)
@@ -88,7 +88,7 @@ class Judge:
 
     def _rows(
         self, names: pa.Array, firsts: Ints, gaussians: sphere.Gaussians, verdicts: Ints
-    ) -> Iterator[pa.Table]:
+    ) -> Iterator[bytes]:
         shown = np.flatnonzero((verdicts == KEPT) | self.keep_ambiguous)
         for start in range(0, len(shown), _ROWS_AT_ONCE):
             chosen = shown[start : start + _ROWS_AT_ONCE]
@@ -101,7 +101,7 @@ class Judge:
                 *decimals(gaussians.spreads.take(chosen), _KM_DECIMALS, "\t"),
                 (pa.array(endings), which * len(VERDICTS) + verdicts.take(chosen)),
             )
-            yield pa.table({"line": lines})
+            yield bytes_of(lines)[0].tobytes()
 
     @property
     def _endings(self) -> list[str]:
@@ -111,5 +111,5 @@ class Judge:
 class LineProtocol(RowProtocol):
     """Rows that are spelt out already, which takes half the time. No name needs escaping."""
 
-    def write(self, key: Key, table: pa.Table) -> bytes:
-        return bytes_of(whole(table["line"]))[0][:-1].tobytes()
+    def write(self, key: Key, lines: bytes) -> bytes:
+        return lines[:-1]
