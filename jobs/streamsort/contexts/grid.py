@@ -23,7 +23,7 @@ from streamsort.contexts.rows import COUNTS, codes_of
 from streamsort.contexts.windows import Windows
 from streamsort.text.tokens import Tokens
 
-_PAIRS_AT_ONCE = 12 << 20
+_PAIRS_AT_ONCE = 15 << 20
 _TOKENS_AT_ONCE = 1 << 16  # Their keys are made in the CPU's cache.
 _MAX_GROUPS = 64
 # A key is: first group, second group, place in the first group, place in the second.
@@ -125,11 +125,18 @@ class Grid:
             starts = run_starts(own)
             distinct = own.take(starts)
             columns = [
-                coded(distinct >> _PLACE_BITS & _PLACE, words[cell // self.groups]),
-                coded(distinct & _PLACE, words[cell % self.groups]),
+                _used(distinct >> _PLACE_BITS & _PLACE, words[cell // self.groups]),
+                _used(distinct & _PLACE, words[cell % self.groups]),
                 np.diff(starts, append=len(own)),
             ]
             yield cell, pa.Table.from_arrays(columns, schema=COUNTS)
+
+
+def _used(codes: Ints, words: pa.Array) -> pa.Array:
+    """A key column without the strings that it does not use: most words are too rare for that."""
+    used = np.zeros(len(words), bool)
+    used[codes] = True
+    return coded((np.cumsum(used, dtype=np.int32) - 1).take(codes), words.filter(used))
 
 
 def _placed(column: pa.ChunkedArray, offset: int) -> pa.Array:

@@ -11,13 +11,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Floats, Ints, to_numpy, whole
-from streamsort.contexts.rows import folded
 from streamsort.contexts.vectors import as_matrix, inverse_lengths, rounded
 from streamsort.errors import StreamsortError
-from streamsort.formats.bad_rows import BadRow
-from streamsort.formats.options import default_options
 from streamsort.formats.shapes import LINES
-from streamsort.formats.survey import survey
+from streamsort.formats.survey import read_whole
+from streamsort.text.scripts import fold_text
 
 # The launcher holds the pairs, and one reducer the vectors of their words.
 MAX_PAIRS = 200_000
@@ -38,8 +36,6 @@ class WordPairs:
         for place, fields in _rows(path, scratch):
             if len(fields) < 2 or not all(fields[:2]):
                 raise StreamsortError(f"{place}: a pair needs two words")
-            if len(rows) > MAX_PAIRS:
-                raise StreamsortError(f"{path} has more than {MAX_PAIRS:,} pairs: divide it")
             places.append(place)
             rows.append(fields[:3])
         scores = [_number(row[2]) if len(row) > 2 else None for row in rows]
@@ -53,7 +49,9 @@ class WordPairs:
         if scored and None in scores:
             raise StreamsortError(f"{places[scores.index(None)]}: the gold score is not a number")
         words = [word for row in rows for word in row[:2]]
-        return cls(pa.array(words), pa.array(folded(words)), np.array(scores) if scored else None)
+        return cls(
+            pa.array(words), pa.array(map(fold_text, words)), np.array(scores) if scored else None
+        )
 
     def __len__(self) -> int:
         return len(self.words) // 2
@@ -94,21 +92,17 @@ def _centred_ranks(values: Floats) -> Floats:
 
 def _rows(path: str, scratch: str) -> Iterator[tuple[str, list[str]]]:
     """(file:line, fields). Tabs divide a line if it has any, or else commas, or else spaces."""
-
-    def refuse(row: BadRow) -> None:
-        raise StreamsortError(row.describe())
-
-    source = survey([path], LINES, default_options(LINES), scratch)
-    for split in source.splits(source.size + 1, False):
-        for table in split.reader([split], refuse):
-            for place, line in zip(table["id"].to_pylist(), table["line"].to_pylist(), strict=True):
-                if "\t" in line:
-                    fields = line.split("\t")
-                else:
-                    fields = next(csv.reader([line[:10_000]])) if "," in line else line.split()
-                # "#python" may be a word, but "# python" is a remark.
-                if not re.match(r"#+( |$)|#[^\t,]*$", line):
-                    yield place, [field.strip() for field in fields]
+    table = read_whole(path, LINES, scratch)
+    if len(table) > MAX_PAIRS:
+        raise StreamsortError(f"{path} has more than {MAX_PAIRS:,} lines: divide it")
+    for place, line in zip(table["id"].to_pylist(), table["line"].to_pylist(), strict=True):
+        if re.match(r"#+( |$)|#[^\t,]*$", line):  # "#python" may be a word, but not "# python".
+            continue
+        if "\t" in line:
+            fields = line.split("\t")
+        else:
+            fields = next(csv.reader([line[:10_000]])) if "," in line else line.split()
+        yield place, [field.strip() for field in fields]
 
 
 def _number(field: str) -> float | None:

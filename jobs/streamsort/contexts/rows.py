@@ -16,7 +16,6 @@ from streamsort.formats.splits import Input
 from streamsort.formats.survey import survey
 from streamsort.storage.manifest import NAME, Kind, Manifest
 from streamsort.storage.paths import absolute, store_of
-from streamsort.text.scripts import fold
 
 CONTEXTS = Kind("table of contexts", version=1)
 SIMILAR = Kind("table of similar words", version=1)
@@ -66,11 +65,6 @@ def codes_of(column: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
     """A key column as numbers, and the strings that they stand for."""
     key = whole(column)
     return to_numpy(key.indices), key.dictionary
-
-
-def folded(words: list[str]) -> list[str]:
-    """Words that a user typed, as the tokeniser would spell them."""
-    return fold(pa.array([word.replace("\n", " ") for word in words], pa.string())).split("\n")[:-1]
 
 
 def _check_counts(table: pa.Table) -> Iterator[tuple[Bools, str]]:

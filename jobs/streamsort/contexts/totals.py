@@ -7,13 +7,14 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import coded, to_numpy
+from streamsort.columns.sums import sum_by
 from streamsort.contexts.rows import codes_of
 
 
 def margin(counts: pa.Table, column: str) -> pa.Table:
     """(name, total) for each string of a key column."""
     codes, names = codes_of(counts[column])
-    totals = np.bincount(codes, to_numpy(counts["count"]), len(names)).astype(np.int64)
+    totals = sum_by(codes, to_numpy(counts["count"]), len(names))
     used = np.flatnonzero(totals)
     return pa.table({"name": coded(used, names), "total": totals[used]})
 

@@ -14,7 +14,7 @@ from mrjob.step import MRStep
 
 from streamsort.contexts import branches
 from streamsort.contexts.inbox import ALL, Inbox, tagged
-from streamsort.contexts.rows import CLUSTERS, NEIGHBOUR_ROWS, expect_own_rows, folded
+from streamsort.contexts.rows import CLUSTERS, NEIGHBOUR_ROWS, expect_own_rows
 from streamsort.errors import StreamsortError
 from streamsort.formats.rows import Rows
 from streamsort.formats.splits import Input
@@ -22,6 +22,7 @@ from streamsort.mapreduce.job import BlockJob
 from streamsort.mapreduce.notes import Tallies
 from streamsort.mapreduce.plan import Origin
 from streamsort.mapreduce.protocols import Pairs, Tagged
+from streamsort.text.scripts import fold_text
 
 if TYPE_CHECKING:
     from streamsort.mapreduce.launch import Launch
@@ -41,6 +42,7 @@ class Tree(BlockJob):
     USAGE = "SIMILAR... --tree WORD [-o DIR]"
     SHAPE = NEIGHBOUR_ROWS.shape
     OUTPUT = CLUSTERS
+    SORT_VALUES = True
 
     def configure_args(self) -> None:
         super().configure_args()
@@ -52,11 +54,8 @@ class Tree(BlockJob):
         self.size = neighbours.size
         # Of the root: as it was typed, or failing that as the tokeniser has it.
         typed = (self.options.tree or "").encode(errors="replace").decode()
-        self.spellings = [typed, *folded([typed])]
+        self.spellings = [typed, fold_text(typed)]
         return {"neighbours": neighbours}
-
-    def sort_values(self) -> bool:
-        return True
 
     def min_buckets(self) -> int:
         return self.size // BUCKET_BYTES + 1

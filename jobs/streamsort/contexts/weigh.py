@@ -58,6 +58,7 @@ class Weigh(BlockJob):
     USAGE = "CONTEXTS... [-o DIR]"
     SHAPE = COUNT_ROWS.shape
     OUTPUT = SIMILAR
+    SORT_VALUES = True
 
     def configure_args(self) -> None:
         super().configure_args()
@@ -74,9 +75,6 @@ class Weigh(BlockJob):
         counts, folders = COUNT_ROWS.open(options, scratch)
         self.size, self.made_by = counts.size, _settings(folders, options.window)
         return {"counts": counts}
-
-    def sort_values(self) -> bool:
-        return True
 
     def min_buckets(self) -> int:
         return self.size // _BUCKET_BYTES + 1
