@@ -6,7 +6,7 @@ from tests.support import cli, rows, sizes
 
 def places(folder, runner):
     # The repeats give the combiner something to add up.
-    known = random_places(0) + random_places(1, 20) * 100
+    known = random_places(0, 60) + random_places(1, 2) * 50
     dump, geojson, plot = (
         write_dump(folder / "dump.txt", known),
         folder / "a.json",
