@@ -16,6 +16,7 @@ from streamsort.text.located import BREAK, TOUCHING
 NAME_LIKE, ORDINARY, COMMON = range(3)
 
 _WORDS = pa.schema({"word": pa.string(), "level": pa.int8(), "lower": pa.int64()})
+_KEPT_WORDS = 50_000
 _LONGEST_NAME = 12  # In tokens.
 _JOINING_MARKS = ("-", "'", "’")
 _PARTICLES = ("de", "da", "del", "della", "di", "du", "van", "von", "bin", "ibn", "la", "le")
@@ -94,6 +95,16 @@ def ordinary_words(cases: Iterable[pa.Table]) -> pa.Table:
         words = pa.table([counts["word"].cast(pa.string()), levels, lower], schema=_WORDS)
         found.append(words.filter(levels > NAME_LIKE))
     return pa.concat_tables(found).combine_chunks()
+
+
+def most_frequent(tables: Iterable[pa.Table]) -> pa.Table:
+    """The ordinary words that a model keeps."""
+    kept = _WORDS.empty_table()
+    for words in tables:
+        kept = pa.concat_tables([kept, words])
+        if len(kept) > _KEPT_WORDS:
+            kept = kept.sort_by([("lower", "descending"), ("word", "ascending")])[:_KEPT_WORDS]
+    return kept
 
 
 def levels_of(first_words: pa.DictionaryArray, ordinary: pa.Table) -> Ints:

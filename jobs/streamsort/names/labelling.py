@@ -41,7 +41,7 @@ def judged_mentions(counted: Ints, limit: int) -> Floats:
 def audit(
     seeds: SeedLists, listed: pa.Table, ordinary_words: pa.Array
 ) -> dict[str, dict[str, int]]:
-    """For rows of (last, name, seed): how many each class lists, and how many of those are left out."""
+    """For rows of (last, name, seed): how many each class lists, and how many are left out."""
     members = seeds.members_of(to_numpy(listed["seed"]))
     ambiguous = np.bitwise_count(members) > 1
     return {

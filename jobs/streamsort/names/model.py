@@ -1,6 +1,6 @@
 """A stored model of names: counts in its parts, and weights and word lists in its manifest."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -18,7 +18,6 @@ from streamsort.names.sources import USUAL_WEIGHTS
 from streamsort.storage.manifest import NAME, Kind, Manifest
 
 MODEL = Kind("model of names", version=1)
-KEPT_WORDS = 50_000  # The most frequent ordinary words, for finding names.
 # What training counts of each class's list.
 SEED_COUNTS = ("listed", "in two classes", "ordinary", "contradicted", "seen", "mentions", "added")
 
@@ -62,10 +61,12 @@ class NameModel:
             raise StreamsortError(f"{path} is damaged: {NAME} cannot be read") from None
 
 
-def rank_words(ordinary: pa.Table) -> Iterator[tuple[str, int]]:
-    """Each word, after the digit of its level, with how often it is in lower case."""
-    words = pc.binary_join_element_wise(ordinary["level"].cast(pa.string()), ordinary["word"], "")
-    return zip(words.to_pylist(), ordinary["lower"].to_pylist(), strict=True)
+def list_words(ordinary: pa.Table) -> dict[str, int]:
+    """As a tally: the words of each level, joined, and that level."""
+    words = {
+        level: ordinary.filter(pc.field("level") == level)["word"] for level in (ORDINARY, COMMON)
+    }
+    return {_joined(sorted(some.to_pylist())): level for level, some in words.items() if len(some)}
 
 
 def describe_model(
@@ -75,14 +76,15 @@ def describe_model(
     tallies: Mapping[str, Mapping[str, int]],
 ) -> dict[str, Any]:
     """The facts that `NameModel.open` reads."""
-    ranked, fitted = sorted(tallies["ordinary words"]), tallies["weights"]
+    words = {level: joined for joined, level in tallies["ordinary words"].items()}
+    fitted = tallies["weights"]
     columns = (word_classes.words, word_classes.classes) if word_classes else (pa.array([]),) * 2
     return {
         "classes": {c: {what: tallies[what][c] for what in SEED_COUNTS} for c in seeds.classes},
         "weights": {s: fitted[s] / 100 if fitted else USUAL_WEIGHTS[s] for s in sources},
         "held_out": {what: value / 1000 for what, value in tallies["held out"].items()},
-        "ordinary": _joined([word[1:] for word in ranked if int(word[0]) == ORDINARY]),
-        "common": _joined([word[1:] for word in ranked if int(word[0]) == COMMON]),
+        "ordinary": words.get(ORDINARY, ""),
+        "common": words.get(COMMON, ""),
         "phrases": _joined(phrases_among(seeds.names).sort().to_pylist()),
         "word_classes": [_joined(column.to_pylist()) for column in columns],
     }

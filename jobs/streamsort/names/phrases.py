@@ -7,7 +7,7 @@ import pyarrow as pa
 
 from streamsort.columns.arrays import Bools, ranges
 from streamsort.columns.strings import Packed, hashes
-from streamsort.names.passage import Passage, is_one_capitalised_word, tidy
+from streamsort.names.passage import Passage, is_in, is_one_capitalised_word, tidy
 from streamsort.text.located import BREAK
 
 _STEP = np.uint64(0x100000001B3)
@@ -15,7 +15,7 @@ _STEP = np.uint64(0x100000001B3)
 
 @dataclass(frozen=True)
 class Phrases:
-    """A trie of tokens, as the sorted hashes of the beginnings and of the wholes of each length."""
+    """A trie of tokens, as the hashes of the beginnings and of the wholes of each length."""
 
     levels: list[tuple[Packed, Packed]]
 
@@ -58,7 +58,4 @@ def phrases_among(names: pa.Array) -> pa.Array:
 
 
 def _among(values: Packed, choices: Packed) -> Bools:
-    if not len(choices):
-        return np.zeros(len(values), bool)
-    found: Bools = choices.take(choices.searchsorted(values), mode="clip") == values
-    return found
+    return is_in(pa.array(values), pa.array(choices))

@@ -38,9 +38,9 @@ from streamsort.names import excerpts, held_out, labelling, sample
 from streamsort.names.combining import by_context
 from streamsort.names.evidence import Evidence, Replies, count_features, count_names
 from streamsort.names.features import context_features
-from streamsort.names.finding import count_cases, find_runs, ordinary_words
+from streamsort.names.finding import count_cases, find_runs, most_frequent, ordinary_words
 from streamsort.names.lists import UNLISTED, SeedLists, class_and_file, read_word_classes
-from streamsort.names.model import KEPT_WORDS, MODEL, describe_model, rank_words
+from streamsort.names.model import MODEL, describe_model, list_words
 from streamsort.names.passage import passages
 from streamsort.names.phrases import Phrases, phrases_among
 from streamsort.names.sources import USUAL_WEIGHTS, add_switches, switched_on
@@ -51,7 +51,7 @@ log = logging.getLogger("streamsort.names")
 # Tags, which say what a table holds, in the order in which they arrive.
 WORDS, EXCERPTS, SEEDS = "1 words", "2 excerpts", "3 seeds"
 # Keys other than buckets and the addresses of blocks. The first two are followed by a bucket.
-ROWS, UNSEEN, SAMPLE = "rows", "unseen", "sample"
+ROWS, UNSEEN, FREQUENT, SAMPLE = "rows", "unseen", "frequent", "sample"
 
 _TABLE_BYTES = 16 << 20
 _SCORES_AT_ONCE = _MENTIONS_IN_MEMORY = 100_000
@@ -135,13 +135,16 @@ class TrainNames(BlockJob):
     def find_ordinary_words(self, bucket: int, values: Iterator[Tagged]) -> Pairs:
         inbox = Inbox(values)
         words = ordinary_words(add_up(inbox.take(WORDS)))
-        self.keep_highest("ordinary words", rank_words(words), KEPT_WORDS)
+        yield FREQUENT, Tagged(WORDS, most_frequent([words]))
         yield bucket, Tagged(WORDS, words)
         for runs in gather(inbox.take(EXCERPTS), _TABLE_BYTES):
             yield from tagged(EXCERPTS, self.by_bucket(excerpts.settle(concat([runs]), words)))
         yield from ((bucket, Tagged(SEEDS, seeds)) for seeds in inbox.take(SEEDS))
 
-    def count_contexts(self, bucket: int, values: Iterator[Tagged]) -> Pairs:
+    def count_contexts(self, bucket: Key, values: Iterator[Tagged]) -> Pairs:
+        if bucket == FREQUENT:
+            self.tally("ordinary words", list_words(most_frequent(table for _, table in values)))
+            return
         inbox, limit, numbers = Inbox(values), self.options.max_mentions, count()
         ordinary = (inbox.whole(WORDS) or ordinary_words([]))["word"]
         seen = np.zeros(len(self.seeds.names) + 1, bool)

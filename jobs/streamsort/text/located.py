@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamsort.columns.arrays import Bytes, Ints, offsets_of, to_numpy
+from streamsort.columns.arrays import Bools, Bytes, Ints, offsets_of, ranges, run_starts, to_numpy
 from streamsort.columns.strings import bytes_of, spans
 from streamsort.text.scripts import LETTER, MARK, OTHER, classes_of, word_spans
 from streamsort.text.tokens import SpanEncoder, Tokens
@@ -86,23 +86,28 @@ def _window_end(raw: bytes, start: int) -> int:
 
 def _token_spans(characters: Ints) -> tuple[Ints, Ints]:
     kinds = _kinds().take(characters, mode="clip")
-    if kinds.max() < _UNUSUAL:  # Then a word is just a run of letters.
-        letter, mark = kinds == _IN_WORD, kinds == _PUNCTUATION
-        inner = letter[1:] & letter[:-1]
-        first = letter | mark
-        last = first.copy()
-        first[1:] ^= inner
-        last[:-1] ^= inner
-    else:
-        classes = classes_of(characters)
+    # Among the usual characters, a word is just a run of letters.
+    letter = kinds == _IN_WORD
+    inner = letter[1:] & letter[:-1]
+    first, last = kinds != _INVISIBLE, kinds != _INVISIBLE
+    first[1:] ^= inner
+    last[:-1] ^= inner
+    if kinds.max() == _UNUSUAL:
+        at = _pieces_around(kinds == _UNUSUAL, kinds == _INVISIBLE)
+        classes = classes_of(characters[at])
         starts, ends = word_spans(classes)
-        single = (
-            np.diff(starts, prepend=-1) != 0
-        )  # Of two spans that start together, one is a bigram.
-        first = (classes == OTHER) & (kinds != _INVISIBLE)
-        last = first.copy()
-        first[starts[single]] = last[ends[single] - 1] = True
+        single = np.diff(starts, prepend=-1) != 0  # The second of two at one start is a bigram.
+        first[at] = last[at] = (classes == OTHER) & (kinds[at] != _INVISIBLE)
+        first[at[starts[single]]] = last[at[ends[single] - 1]] = True
     return np.flatnonzero(first), np.flatnonzero(last) + 1
+
+
+def _pieces_around(wanted: Bools, space: Bools) -> Ints:
+    """The places of the pieces between spaces that hold a wanted character, each with its space."""
+    edges = np.append(0, np.flatnonzero(space) + 1)
+    pieces = edges.searchsorted(np.flatnonzero(wanted), "right") - 1
+    pieces = pieces[run_starts(pieces)]
+    return ranges(edges[pieces], edges[pieces + 1] - edges[pieces])
 
 
 @cache
