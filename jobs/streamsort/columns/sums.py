@@ -34,7 +34,7 @@ def add_up(
             too_large = size > limit // 2 and len(held[0]) > _SPILL_PARTS
             column = _dividing_column(held[0]) if too_large else None
             if column == 0 or (column and not whole_groups):
-                for part in _spill(chain([held.pop(), table], tables), _depth, column):
+                for part in spill(chain([held.pop(), table], tables), _depth, column):
                     yield from add_up(part, limit, whole_groups, _depth + 1)
                 return
         held.append(table)
@@ -108,7 +108,8 @@ def _dividing_column(table: pa.Table) -> int:
     )
 
 
-def _spill(tables: Iterable[pa.Table], salt: int, column: int) -> list[Spool]:
+def spill(tables: Iterable[pa.Table], salt: int, column: int) -> list[Spool]:
+    """The rows on disk, divided by the hash of a key column."""
     parts = [Spool() for _ in range(_SPILL_PARTS)]
     for table in tables:
         for number, rows in partition(table, _SPILL_PARTS, salt, column):

@@ -87,8 +87,9 @@ class SharedDiskProtocol(TableProtocol):
 class RowProtocol:
     """Writes a table as plain rows, and reads one row back as (None, its fields)."""
 
-    def write(self, key: Key, table: pa.Table) -> bytes:
-        return format_rows(table)[:-1]
+    def write(self, key: Key, rows: pa.Table | bytes) -> bytes:
+        """Bytes are whole lines that a job has formatted itself."""
+        return (rows if isinstance(rows, bytes) else format_rows(rows))[:-1]
 
     def read(self, line: bytes) -> tuple[None, list[str]]:
         return None, [parse_field(field) for field in line.decode().rstrip("\n").split("\t")]
