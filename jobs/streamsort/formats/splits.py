@@ -1,5 +1,6 @@
 """How an input is divided among tasks. The launcher pickles splits, and each task reads its own."""
 
+import math
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -28,6 +29,8 @@ class Split:
     reader: Reader
     whole: bool = False  # It is all of a file of `end` bytes.
     lines_before: int | None = None  # Counted by the launcher only if ids are made from lines.
+    # Of a whole file's content, it is only the chunks of records that begin in this range.
+    window: tuple[float, float] = (0, math.inf)
 
     def bad_row(self, line: int, reason: str) -> BadRow:
         """`line` counts from the split's first line."""

@@ -1,15 +1,16 @@
 """The launcher's look at an input, before any task starts."""
 
 import argparse
+import os
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import pyarrow as pa
 
 from streamsort.errors import StreamsortError
 from streamsort.formats.bad_rows import BadRow
 from streamsort.formats.layout.listing import listings
-from streamsort.formats.layout.parts import Part
+from streamsort.formats.layout.parts import PackedPart, Part
 from streamsort.formats.layout.surveyor import Surveyor
 from streamsort.formats.options import default_options
 from streamsort.formats.readers.streams import blaming
@@ -72,4 +73,11 @@ class _Surveyed:
         return sum(part.whole.size for part in self.parts)
 
     def splits(self, size: int, remote: bool) -> list[Split]:
-        return [split for part in self.parts for split in part.splits(size, remote)]
+        cores_a_byte = (os.cpu_count() or 1) / max(self.size, 1)
+        parts = (
+            replace(part, idle_cores=round(cores_a_byte * part.whole.size))
+            if isinstance(part, PackedPart)
+            else part
+            for part in self.parts
+        )
+        return [split for part in parts for split in part.splits(size, remote)]

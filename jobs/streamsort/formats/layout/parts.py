@@ -13,10 +13,13 @@ from streamsort.formats.readers import lines
 from streamsort.formats.readers.line_reader import LineReader
 from streamsort.formats.readers.quotes import Dialect
 from streamsort.formats.readers.scan import count_lines
+from streamsort.formats.readers.streams import blaming, decompressed
 from streamsort.formats.splits import Split
 from streamsort.storage.paths import store_of
 
 _WINDOW_BYTES = 1 << 18
+_PROBE_BYTES = 4 << 20
+_MOST_SHARES, _SHRINKING = 6, 0.75
 
 # Where a split starts, and how many lines come before it if that is known.
 Cut = tuple[int, int | None]
@@ -30,6 +33,33 @@ class Part:
 
     def splits(self, size: int, remote: bool) -> list[Split]:
         return [self.whole]
+
+
+@dataclass(frozen=True)
+class PackedPart(Part):
+    """A compressed file. Each of its tasks decompresses from the start, and skips to its share.
+    That repeats work, so it pays only on cores that would be idle.
+    """
+
+    reader: LineReader
+    idle_cores: int = 1
+
+    def splits(self, size: int, remote: bool) -> list[Split]:
+        count = min(self.idle_cores, _MOST_SHARES, round(self.whole.size / size))
+        if remote or count < 2 or self.whole.size < _PROBE_BYTES:
+            return [self.whole]
+        total = self.whole.size if self.reader.member else self._content_size()
+        # A later task has more to skip, so it gets less.
+        ends = np.cumsum(_SHRINKING ** np.arange(count))
+        edges = [0, *(total * ends[:-1] / ends[-1]).tolist(), math.inf]
+        share = self.whole.size // count
+        return [replace(self.whole, size=share, window=window) for window in pairwise(edges)]
+
+    def _content_size(self) -> float:
+        """By how well its start is compressed."""
+        with blaming(self.whole.name), store_of(self.whole.path).open(self.whole.path) as stream:
+            content = decompressed(stream, _PROBE_BYTES)
+            return len(next(content)) * self.whole.end / stream.tell()
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from streamsort.formats.layout.dialects import whole_records
 from streamsort.formats.layout.folders import documents_in
 from streamsort.formats.layout.listing import Listing, is_note
 from streamsort.formats.layout.names import LayoutError, column_called
-from streamsort.formats.layout.parts import LinePart, ParquetPart, Part
+from streamsort.formats.layout.parts import LinePart, PackedPart, ParquetPart, Part
 from streamsort.formats.layout.readers import reader_for
 from streamsort.formats.layout.samples import Sample, samples
 from streamsort.formats.layout.tables import canonical_reader
@@ -99,6 +99,8 @@ def _part(sample: Sample, reader: LineReader | ParquetReader) -> Part:
     encoding = reader.check.encoding
     # These have no line feed bytes to cut at, or cannot be decoded from the middle.
     indivisible = "\n".encode(encoding) != b"\n" or encoding.startswith("iso2022")
+    if sample.packed and not is_uri(sample.file.path):
+        return PackedPart(whole, reader)
     if sample.packed or sample.carriage_returns or indivisible:
         return Part(whole)
     # No encoding takes over twice the bytes of UTF-8.

@@ -42,9 +42,13 @@ class LineReader:
         """The rows of a split, from its content in UTF-8 with line feeds."""
         line = 0 if split.start else self.preamble
         blocks = lines.skip_lines(blocks, line)
+        at, (first, last) = 0, split.window
         try:
             for chunk in lines.whole_records(blocks, self.dialect.last_record_end):
-                if len(data := lines.tidied(chunk)):
+                if at >= last:
+                    return
+                wanted, at = at >= first, at + len(chunk)
+                if wanted and len(data := lines.tidied(chunk)):
                     before = (split.lines_before or 0) + line
                     table, faults = self.check(self.parse(data), split.name, before)
                     for number, reason in sorted(faults.items()):
