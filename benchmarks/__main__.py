@@ -1,6 +1,7 @@
 """Times streamsort and its peers side by side, checks their answers, and prints a table."""
 
 import argparse
+import compileall
 import fnmatch
 import importlib
 import pkgutil
@@ -9,6 +10,7 @@ import sys
 import tempfile
 from pathlib import Path
 
+import streamsort
 from benchmarks import suites
 from benchmarks.race import Case, Command, Timing, measure
 
@@ -39,6 +41,8 @@ def main() -> None:
     if options.list or not chosen:
         print("\n".join(f"{case.name:28}{case.title}" for case in cases))
         sys.exit(0 if chosen else 2)
+    # As pip does for the peers, and would for an install that is not editable.
+    compileall.compile_dir(Path(streamsort.__file__).parent, quiet=1)
     print("\n".join(HEADER))
     for case in chosen:
         row = format_row(case.title, *run(case, options))

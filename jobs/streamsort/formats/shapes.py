@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import TYPE_CHECKING, Literal
 
 if TYPE_CHECKING:
@@ -49,6 +50,12 @@ class Shape:
 
     def column(self, name: str) -> Column | None:
         return next((column for column in self.columns if column.name == name), None)
+
+    @cached_property
+    def by_plain_name(self) -> dict[str, Column]:
+        """Of columns that share a name, the first."""
+        columns = reversed(self.columns)
+        return {plain_name(name): c for c in columns for name in (c.name, *c.synonyms)}
 
     def keeps(self, name: str) -> bool:
         return any(column.kept and column.name == name for column in self.columns)

@@ -53,7 +53,9 @@ def classes_of(characters: Ints) -> Bytes:
     classes = _class_of.take(characters)
     if classes.all():
         return classes
-    unseen = np.unique(characters[classes == _UNSEEN])
+    # Compiling the patterns is what takes time, so whole pages of Unicode are looked up at once.
+    pages = np.unique(characters[classes == _UNSEEN] >> 8)
+    unseen = (pages[:, None] * 256 + np.arange(256)).ravel()
     spelt = pa.array(map(chr, unseen.tolist()), pa.string())
     for kind, pattern in _PATTERNS.items():
         _class_of[unseen[to_numpy(pc.match_substring_regex(spelt, pattern))]] = kind

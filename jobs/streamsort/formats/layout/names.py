@@ -20,8 +20,7 @@ def given_fields(shape: Shape, options: argparse.Namespace) -> dict[str, list[st
 
 
 def column_called(name: str, shape: Shape) -> Column | None:
-    name = plain_name(name)
-    return next((c for c in shape.columns if name in map(plain_name, (c.name, *c.synonyms))), None)
+    return shape.by_plain_name.get(plain_name(name))
 
 
 def locate(names: Sequence[str], shape: Shape, options: argparse.Namespace) -> Positions:

@@ -31,12 +31,36 @@ class LineReader:
         return self.check.shape.keeps("id") and "id" not in dict(getattr(self.parse, "sources", ()))
 
     def __call__(self, splits: Sequence[Split], on_bad: OnBad) -> Iterator[pa.Table]:
-        tables = (
-            table
-            for split, stream in opened(splits)
-            for table in self.read(split, self._blocks(split, stream), on_bad)
-        )
-        return full_tables(tables)
+        return full_tables(self._tables(splits, on_bad))
+
+    def _tables(self, splits: Sequence[Split], on_bad: OnBad) -> Iterator[pa.Table]:
+        joinable = 0 if self.makes_ids else lines.BLOCK_BYTES // 8
+        small: list[tuple[Split, bytes]] = []
+        size = 0
+        for split, stream in opened(splits):
+            # A compressed file's size differs from its end.
+            joins = split.whole and split.size == split.end < joinable
+            if not joins or size >= lines.BLOCK_BYTES:
+                yield from self._read_together(small, on_bad)
+                small, size = [], 0
+            if joins:
+                small.append((split, b"".join(self._blocks(split, stream))))
+                size += split.size
+            else:
+                yield from self.read(split, self._blocks(split, stream), on_bad)
+        yield from self._read_together(small, on_bad)
+
+    def _read_together(self, files: list[tuple[Split, bytes]], on_bad: OnBad) -> Iterator[pa.Table]:
+        """Parsing has a fixed cost, so small files are joined, unless one has a fault to place."""
+        bodies = [bytearray().join(lines.skip_lines([data], self.preamble)) for _, data in files]
+        bodies = [body if body.endswith(b"\n") else body + b"\n" for body in bodies if body]
+        if len(bodies) > 1 and all(self.dialect.last_record_end(b) == len(b) for b in bodies):
+            table, faults = self.check(self.parse(lines.tidied(bytearray().join(bodies))), "", 0)
+            if not faults:
+                yield table
+                return
+        for split, data in files:
+            yield from self.read(split, [data], on_bad)
 
     def read(self, split: Split, blocks: Iterable[bytes], on_bad: OnBad) -> Iterator[pa.Table]:
         """The rows of a split, from its content in UTF-8 with line feeds."""
