@@ -42,6 +42,6 @@ CASES = {
     "similar": partial(job, "similar", counts, ["--cells=7", "--probes=2", "--dimensions=16"]),
     "similar-pairs": pairs,
     "cluster": partial(job, "cluster", neighbours, []),
-    "cluster-steps": partial(job, "cluster", neighbours, ["--strategy=steps", "--rounds=2"]),
+    "cluster-steps": partial(job, "cluster", neighbours, ["--strategy=steps", "--rounds=1"]),
     "cluster-tree": tree,
 }

@@ -28,14 +28,15 @@ def propagate(table, rounds):
         links[a][b] += similarity**3
         links[b][a] += similarity**3
     labels = {word: word for word in links}
-    for number in range(rounds):
+    for number in range(rounds + 2):
         before = dict(labels)
         for word, held in before.items():
             support = Counter()
             for other, weight in links[word].items():
                 support[before[other]] += weight
             best = min(support, key=lambda label: (-support[label], label))
-            if support[best] > support[held] and (best > held) == (number % 2 == 1):
+            eager = support[best] > support[held] if number < rounds else not support[held]
+            if eager and (best > held) == (number % 2 == 1):
                 labels[word] = best
     return sorted(sorted(w for w in labels if labels[w] == label) for label in {*labels.values()})
 

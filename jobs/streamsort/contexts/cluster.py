@@ -50,7 +50,7 @@ class Cluster(Tree):
     def configure_args(self) -> None:
         super().configure_args()
         add = self.add_option
-        add("--rounds", type=at_least(1), default=12, metavar="N", help="of voting (default: 12)")
+        add("--rounds", type=at_least(1), default=10, metavar="N", help="of voting (default: 10)")
         add("--strategy", choices=["auto", "memory", "steps"], default="auto", help=_STRATEGY)
 
     def prepare(self, scratch: str) -> dict[str, Input]:
@@ -59,6 +59,10 @@ class Cluster(Tree):
             self.options.strategy = "memory" if self.size <= _SMALL_BYTES else "steps"
         return inputs
 
+    @property
+    def rounds(self) -> int:
+        return int(self.options.rounds) + votes.SETTLING_ROUNDS
+
     def steps(self) -> list[MRStep]:
         if self.options.tree is not None:
             return super().steps()
@@ -66,7 +70,7 @@ class Cluster(Tree):
             return [MRStep(mapper=self.send_edges, reducer=self.run_all_rounds)]
         return [
             MRStep(mapper=self.send_edges, reducer=self.start_voting),
-            *(MRStep(reducer=partial(self.run_round, n)) for n in range(self.options.rounds)),
+            *(MRStep(reducer=partial(self.run_round, n)) for n in range(self.rounds)),
             MRStep(reducer=self.name_clusters),
         ]
 
@@ -78,8 +82,8 @@ class Cluster(Tree):
     def run_all_rounds(self, key: str, tables: Iterator[pa.Table]) -> Pairs:
         edges = Spool(gather(tables, BUCKET_BYTES))
         state = votes.own_labels(edges)
-        for number in range(self.options.rounds):
-            state = votes.count_votes(state, votes.cast_votes(state, edges), number)
+        for number in range(self.rounds):
+            state = votes.count_votes(state, votes.cast_votes(state, edges), number, self.rounds)
         return self.name_clusters(key, [_by_label(state)])
 
     def start_voting(self, bucket: int, tables: Iterator[pa.Table]) -> Pairs:
@@ -88,8 +92,8 @@ class Cluster(Tree):
 
     def run_round(self, number: int, bucket: int, values: Iterator[Tagged]) -> Pairs:
         inbox = Inbox(values)
-        state = votes.count_votes(inbox.needed(STATE), inbox.take(VOTES), number)
-        if number + 1 < self.options.rounds:
+        state = votes.count_votes(inbox.needed(STATE), inbox.take(VOTES), number, self.rounds)
+        if number + 1 < self.rounds:
             return self._vote(bucket, state, inbox.take(EDGES))
         return self.by_bucket(_by_label(state))
 

@@ -2,6 +2,8 @@
 
 All words vote at once, so two could swap labels for ever. Rounds therefore take turns: in one, a
 word may only move to a label that sorts earlier, and in the next only to one that sorts later.
+A few words still chase each other, so the rounds end with two in which the only words to move are
+those whose label no neighbour shares.
 
 edge   (other, word, weight): `other` lends its label to `word`
 vote   (word, label, support)
@@ -23,6 +25,7 @@ from streamsort.contexts.rows import codes_of
 from streamsort.formats.rows import KEY
 
 VOTES = pa.schema({"word": KEY, "label": KEY, "support": pa.int64()})
+SETTLING_ROUNDS = 2
 _FIXED_POINT = 1 << 24
 
 
@@ -56,8 +59,8 @@ def cast_votes(state: pa.Table, tables: Iterable[pa.Table]) -> Iterator[pa.Table
             yield pa.table([lent["word"], lent["label"], lent["weight"]], schema=VOTES)
 
 
-def count_votes(state: pa.Table, votes: Iterable[pa.Table], round_number: int) -> pa.Table:
-    """The state after a round. A word keeps its label unless another has more support."""
+def count_votes(state: pa.Table, votes: Iterable[pa.Table], number: int, rounds: int) -> pa.Table:
+    """The state after round `number`. A word keeps its label unless another has more support."""
     words, held = (whole(state[name].cast(pa.string())) for name in ("word", "label"))
     support = np.zeros(len(state), np.int64)  # For the label that each word holds.
     favourites = VOTES.empty_table()
@@ -69,8 +72,9 @@ def count_votes(state: pa.Table, votes: Iterable[pa.Table], round_number: int) -
 
     voters = _places(favourites["word"], words)
     offered, offers = whole(favourites["label"].cast(pa.string())), to_numpy(favourites["support"])
-    allowed = (pc.greater if round_number % 2 else pc.less)(offered, held.take(voters))
-    moving = np.flatnonzero(to_numpy(allowed) & (offers > support[voters]))
+    allowed = (pc.greater if number % 2 else pc.less)(offered, held.take(voters))
+    eager = support[voters] == 0 if number >= rounds - SETTLING_ROUNDS else offers > support[voters]
+    moving = np.flatnonzero(to_numpy(allowed) & eager)
     choice = np.arange(len(state))
     choice[voters[moving]], support[voters[moving]] = len(state) + moving, offers[moving]
     labels = pa.concat_arrays([held, offered]).take(choice).dictionary_encode()
