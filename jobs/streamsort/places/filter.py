@@ -27,7 +27,7 @@ from streamsort.mapreduce.protocols import Key, Pairs
 from streamsort.places import gazetteer, geojson, plot, sphere, sums
 from streamsort.places.candidates import candidates
 from streamsort.places.options import add_places_options, check_options, filters_from
-from streamsort.places.verdicts import VERDICTS, Judge, LineProtocol
+from streamsort.places.verdicts import VERDICTS, Judge
 from streamsort.storage.manifest import Kind
 from streamsort.storage.side_files import check_side_files, writing
 
@@ -74,9 +74,6 @@ class Places(BlockJob):
 
     def steps(self) -> list[MRStep]:
         return [MRStep(mapper=self.pair_names, combiner=self.add_places, reducer=self.judge_names)]
-
-    def output_protocol(self) -> LineProtocol:
-        return LineProtocol()
 
     def pair_names(self, origin: Origin, block: pa.Table) -> Pairs:
         options, block = self.options, self.choose_places(block)

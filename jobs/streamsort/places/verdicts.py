@@ -11,7 +11,6 @@ import pyarrow as pa
 from streamsort.columns.arrays import Ints
 from streamsort.columns.decimals import decimals
 from streamsort.columns.strings import bytes_of, glue
-from streamsort.mapreduce.protocols import Key, RowProtocol
 from streamsort.places import sphere
 from streamsort.places.sums import Named
 
@@ -33,7 +32,7 @@ SCHEMA = pa.schema(
 
 class Judged(NamedTuple):
     counts: dict[str, int]  # Of all names, by verdict.
-    rows: Iterator[bytes]
+    rows: Iterator[bytes]  # Spelt out here, which takes half the time. No name needs escaping.
 
 
 @dataclass(frozen=True)
@@ -106,10 +105,3 @@ class Judge:
     @property
     def _endings(self) -> list[str]:
         return [f"\t{verdict}\n" if self.keep_ambiguous else "\n" for verdict in VERDICTS]
-
-
-class LineProtocol(RowProtocol):
-    """Rows that are spelt out already, which takes half the time. No name needs escaping."""
-
-    def write(self, key: Key, lines: bytes) -> bytes:
-        return lines[:-1]
