@@ -1,4 +1,4 @@
-"""A similarity tree (Lin 1998): a word's neighbours, each under the earlier word most like it."""
+"""A similarity tree: a word's neighbours, each under the earlier word most like it."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Iterator

@@ -4,7 +4,7 @@
     P(c | w)     = count(w, c) / total(w)
     P(c)         = total(c) ** 0.75 / sum of total ** 0.75 over all contexts
 
-The power is from Levy, Goldberg and Dagan (2015). It keeps rare contexts from weighing most.
+The power keeps rare contexts from weighing most.
 """
 
 from collections.abc import Iterable
