@@ -16,13 +16,14 @@ from typing import NamedTuple
 from benchmarks.corpora import DATA
 from benchmarks.race import streamsort
 
+ARTICLES = [DATA / "wikispeedia" / f"{part}.tsv.gz" for part in ("train", "test")]
 LISTS = {
     "person": ["surnames", "first-names-female", "first-names-male"],
     "place": ["cities", "cities-us"],
 }
 CLASSES = {"PER": "person", "person": "person", "LOC": "place", "location": "place"}
-# Each row of the first table adds one source to those above it.
-SOURCES = ["trigrams", "discourse", "spelling", "parts", "known-names", "self-training"]
+# Each row of the ablations adds one source to those above it.
+SOURCES = ["trigrams", "discourse", "spelling", "parts", "known-names"]
 
 Span = tuple[str, int, int]
 
@@ -79,7 +80,7 @@ class Trial:
     def __init__(self, gold: Gold, folder: Path) -> None:
         self.gold, self.model = gold, folder / "model"
         self.documents, self.mentions = folder / "documents.tsv", folder / "mentions.tsv"
-        self.corpus = [*sorted((DATA / "wikispeedia").glob("*.tsv.gz")), self.documents]
+        self.corpus = [*ARTICLES, self.documents]
         self.documents.write_text("".join(f"{k}\t-\t{v}\n" for k, v in gold.texts.items()), "utf-8")
         self.mentions.write_text("".join(f"{n}\t{a}\t{b}\n" for n, a, b in gold.wanted))
 
@@ -127,24 +128,30 @@ class Trial:
         print("  no EM   with EM")
         for at, source in enumerate(["left, right and window", *SOURCES]):
             show(f"{'+ ' * bool(at)}{source}", *(f"--no-{other}" for other in SOURCES[at:]))
-        run("contexts", *self.corpus, "-o", clusters.with_name("contexts"))
-        run("similar", clusters.with_name("contexts"), "-o", clusters.with_name("similar"))
-        run("cluster", clusters.with_name("similar"), "-o", clusters)
         show("+ word-classes, from cluster", "--word-classes", clusters)
+        show("all but word-classes and self-training", "--no-self-training")
+
+
+def cluster_words(folder: Path) -> Path:
+    run("contexts", *ARTICLES, "-o", folder / "contexts")
+    run("similar", folder / "contexts", "-o", folder / "similar")
+    run("cluster", folder / "similar", "-o", folder / "clusters")
+    return folder / "clusters"
 
 
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.names_accuracy", description=__doc__)
     parser.add_argument("--ablations", action="store_true", help="what each source adds")
     ablations = parser.parse_args().ablations
-    for name, read in {"WikiGold": wikigold, "WNUT-17": wnut}.items():
-        print(name)
-        with tempfile.TemporaryDirectory() as folder:
+    with tempfile.TemporaryDirectory() as folder:
+        clusters = cluster_words(Path(folder)) if ablations else None
+        for name, read in {"WikiGold": wikigold, "WNUT-17": wnut}.items():
+            print(name)
             trial = Trial(read(), Path(folder))
             trial.train()
             trial.report()
-            if ablations:
-                trial.ablate(Path(folder) / "clusters")
+            if clusters:
+                trial.ablate(clusters)
 
 
 if __name__ == "__main__":
