@@ -8,14 +8,11 @@ import urllib.request
 from streamsort.mapreduce.clusters.packing import OWN_PYTHON
 from tests.clusters.nodes import bare_python
 
-# Short-lived JVMs start sooner without the optimising compiler.
-_QUICK = "java.opts=-Xmx512m -XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
-QUICK_JVMS = ["-D", f"mapreduce.map.{_QUICK}", "-D", f"mapreduce.reduce.{_QUICK}"]
 ONE_ATTEMPT = ["-D", "mapreduce.map.maxattempts=1"]
 
 
 def hadoop(python=OWN_PYTHON):
-    return ["-r", "hadoop", "-c", "conf/hadoop.conf", *QUICK_JVMS, *on_nodes(python)]
+    return ["-r", "hadoop", "-c", "conf/hadoop.conf", *on_nodes(python)]
 
 
 def spark(python=None):

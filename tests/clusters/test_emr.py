@@ -11,7 +11,7 @@ import pytest
 from streamsort.mapreduce.clusters.packing import OWN_PYTHON
 from streamsort.mapreduce.clusters.staging import copy_folder
 from streamsort.storage.paths import store_of
-from tests.clusters.runners import ONE_ATTEMPT, QUICK_JVMS, on_nodes
+from tests.clusters.runners import ONE_ATTEMPT, on_nodes
 from tests.clusters.test_failures import with_a_late_bad_row
 from tests.comparison import documents
 from tests.support import STREAMSORT, rows, run, shell, sizes, stored_rows
@@ -28,7 +28,7 @@ class Emr:
         self.clusters.clear()
         self.folder = folder
         self.args = ["-r", "emr", "-c", "conf/emr.conf", "--cloud-tmp-dir", f"{bucket}/tmp"]
-        self.args += ["--check-cluster-every", "0.5", *QUICK_JVMS, *on_nodes(OWN_PYTHON)]
+        self.args += ["--check-cluster-every", "0.5", *on_nodes(OWN_PYTHON)]
         self.args += ["--node-platform", os.uname().machine]
         for name, value in os.environ.items():
             if name.startswith("AWS_"):

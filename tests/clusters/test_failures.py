@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from streamsort.mapreduce.clusters.packing import OWN_PYTHON
+from streamsort.mapreduce.clusters.packing import OWN_PYTHON, Dependencies
 from tests.clusters.nodes import OTHER_PYTHON, bare_python
 from tests.clusters.runners import ONE_ATTEMPT, hadoop, hadoop_fs, last_application, spark, wait_for
 from tests.comparison import documents
@@ -63,8 +63,9 @@ def test_a_bad_row_on_spark(tmp_path):
     assert list(tmp_path.iterdir()) == [bad]
 
 
-def test_check_reports_the_nodes():
-    done = check(*hadoop(OTHER_PYTHON))
+def test_check_reports_nodes_that_run_the_user_s_own_archive():
+    archive = Dependencies(OTHER_PYTHON, platform.machine()).pack()
+    done = check(*hadoop(OTHER_PYTHON), "--node-env", archive)
     facts = {fact: value for _, fact, value in rows(done.stdout)}
     assert facts["python"].startswith(OTHER_PYTHON), done.stderr
     assert facts["python"].endswith(str(bare_python(OTHER_PYTHON)))

@@ -61,7 +61,7 @@ def test_local_files_are_staged_once_under_plain_names(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("size", "mappers", "reducers"), [(1, 1, 1), (10**9, 4, 2), (10**13, 9314, 194)]
+    ("size", "mappers", "reducers"), [(1, 1, 1), (10**9, 2, 2), (10**13, 9314, 194)]
 )
 def test_the_division_of_work_that_the_manual_gives(size, mappers, reducers):
     assert (-(-size // sizes.task_bytes(size)), sizes.reducers(size)) == (mappers, reducers)

@@ -1,5 +1,6 @@
 """What the runners for Hadoop, EMR and Spark share."""
 
+import logging
 import os
 import platform
 import posixpath
@@ -7,6 +8,7 @@ import re
 import shlex
 import sys
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import cached_property
 from pathlib import Path
@@ -15,6 +17,7 @@ from typing import Any
 from mrjob.bin import MRJobBinRunner
 from mrjob.step import StepFailedException
 
+from streamsort.command import describe
 from streamsort.errors import StreamsortError
 from streamsort.mapreduce import task
 from streamsort.mapreduce.clusters import sizes
@@ -24,6 +27,8 @@ from streamsort.mapreduce.job import BlockJob
 from streamsort.mapreduce.launch import Launch
 from streamsort.mapreduce.plan import Assignment, Plan
 from streamsort.storage.paths import is_uri, scheme_of, store_of
+
+log = logging.getLogger(__name__)
 
 # They can be set in mrjob's configuration files too.
 NODE_OPTIONS = {"node_python", "node_platform", "node_env", "ship"}
@@ -99,11 +104,14 @@ class Cluster(Launch, MRJobBinRunner):
             self._archives[task.ENVIRONMENT] = environment
 
     def _upload(self) -> None:
-        cached = self._archives.get(task.ENVIRONMENT, "")
-        if self._dependencies and is_uri(cached) and not store_of(cached).files(cached):
-            publish(str(self._dependencies.pack()), cached)
         self._uploaded = True
-        self._staging.upload()
+        cached = self._archives.get(task.ENVIRONMENT, "")
+        shared = self._dependencies if is_uri(cached) else None
+        with ThreadPoolExecutor(1) as pool:
+            present = pool.submit(lambda: shared and store_of(cached).files(cached))
+            self._staging.upload()
+        if shared and not present.result():
+            publish(str(shared.pack()), cached)
 
     def _start_failure(self) -> str | None:
         """What a task said that could not even import streamsort's dependencies."""
@@ -111,6 +119,18 @@ class Cluster(Launch, MRJobBinRunner):
         store = store_of(folder)
         reports = [file for file in store.files(folder) if file.path.endswith(".txt")]
         return store.read(reports[0].path).decode() if reports else None
+
+    def _cleanup_hadoop_tmp(self) -> None:
+        if not self._uploaded or self._scratch() == self._get_local_tmp_dir():
+            return
+        self._uploaded = False
+        try:
+            store_of(self._scratch()).remove(self._scratch())
+        except OSError as error:  # It must not hide the result, or an earlier failure.
+            log.warning("Could not remove %s", describe(error))
+
+    def _cleanup_cloud_tmp(self) -> None:
+        self._cleanup_hadoop_tmp()
 
     # Files.
 

@@ -107,8 +107,3 @@ class EMRRunner(Streaming, emr.EMRJobRunner):
             log.warning("Cancelling the steps on %s", self._cluster_id)
             client = self.make_emr_client()
             client.cancel_steps(ClusterId=self._cluster_id, StepIds=self._step_ids)
-
-    def cleanup(self, mode: list[str] | None = None) -> None:
-        if not self._uploaded:
-            mode = ["LOCAL_TMP"]
-        super().cleanup(mode)  # type: ignore[no-untyped-call]

@@ -16,7 +16,7 @@ from streamsort.mapreduce.clusters.diagnosis import diagnose
 from streamsort.mapreduce.clusters.streaming import Streaming
 from streamsort.mapreduce.notes import Notes
 from streamsort.storage import shell
-from streamsort.storage.paths import absolute, store_of
+from streamsort.storage.paths import absolute
 
 log = logging.getLogger(__name__)
 hadoop_log = logging.getLogger("mrjob.hadoop")  # Shown with --verbose.
@@ -76,10 +76,6 @@ class HadoopRunner(Streaming, HadoopJobRunner):
                     if error := self._start_failure() or Notes.collect(self._job.plan.notes).error:
                         raise StreamsortError(error)
             yield line
-
-    def _cleanup_hadoop_tmp(self) -> None:
-        if self._uploaded:
-            store_of(self._scratch()).remove(self._scratch())
 
 
 class _Client(subprocess.Popen[str]):

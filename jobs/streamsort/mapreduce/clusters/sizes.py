@@ -7,8 +7,8 @@ HEAP_MB = 512  # For the JVM beside each task's Python, which only sorts and cop
 
 
 def task_bytes(size: int) -> int:
-    """Even tasks of up to 256 MB, which outweighs their start. A huge input gets up to 1 GB."""
-    most = min(max(size // 4096, 256 * _MB), 1024 * _MB)
+    """Even tasks of up to 512 MB, or 1 GB for a huge input: a smaller one mostly starts JVMs."""
+    most = min(max(size // 4096, 512 * _MB), 1024 * _MB)
     return max(1, math.ceil(size / max(1, math.ceil(size / most))))
 
 

@@ -18,7 +18,7 @@ from streamsort.errors import StreamsortError
 from streamsort.mapreduce.clusters import sizes
 from streamsort.mapreduce.clusters.cluster import NODE_OPTIONS, Cluster
 from streamsort.storage import shell
-from streamsort.storage.paths import absolute, is_uri, store_of
+from streamsort.storage.paths import absolute, is_uri
 
 log = logging.getLogger(__name__)
 spark_log = logging.getLogger("mrjob.spark")  # Shown with --verbose.
@@ -114,10 +114,6 @@ class SparkRunner(Cluster, SparkMRJobRunner):
                 raise
         if submit.returncode:
             raise StreamsortError("\n".join(failure or ["Spark failed:", *last]))
-
-    def _cleanup_hadoop_tmp(self) -> None:
-        if self._uploaded and self._scratch() != self._get_local_tmp_dir():
-            store_of(self._scratch()).remove(self._scratch())
 
 
 def _uri(path: str) -> str:

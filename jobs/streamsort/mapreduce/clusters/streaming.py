@@ -73,7 +73,8 @@ class Streaming(Cluster):
             jobconf[f"mapreduce.{kind}.memory.mb"] = sizes.container_mb(
                 self._size, self._side_bytes
             )
-            jobconf[f"mapreduce.{kind}.java.opts"] = f"-Xmx{sizes.HEAP_MB}m"
+            # The JVM handles few records, so its optimising compiler would only slow its start.
+            jobconf[f"mapreduce.{kind}.java.opts"] = f"-Xmx{sizes.HEAP_MB}m -XX:TieredStopAtLevel=1"
             # Two attempts at once would write the same note.
             jobconf[f"mapreduce.{kind}.speculative"] = "false"
         if step_num == self._num_steps() - 1 and not self._render_substep(step_num, "combiner"):
