@@ -5,6 +5,7 @@ from collections import Counter
 import pytest
 
 from streamsort.errors import StreamsortError
+from streamsort.names import excerpts
 from tests.names.corpus import (
     class_options,
     make_corpus,
@@ -50,10 +51,12 @@ def test_contexts_are_counted_by_position(names_model):
 
 
 @pytest.mark.parametrize("seed", range(2))
-def test_the_model_does_not_depend_on_sizes_or_order(tmp_path, seed):
+def test_the_model_does_not_depend_on_sizes_or_order(tmp_path, seed, monkeypatch):
     documents, *lists = training_arguments(tmp_path, seed, ("firm", "person", "place"))
     run("names train", documents, *lists, "--max-mentions", 2, "-o", tmp_path / "a")
     write_rows(documents, rows(documents.read_text())[::-1])
+    if seed:  # A bucket's excerpts are then divided on disk.
+        monkeypatch.setattr(excerpts, "_CHOOSE_BYTES", 4000)
     small = sizes(block=1500, split=5000, buckets=2 + seed)
     run("names train", documents, *lists[::-1], "--max-mentions", 2, "-o", tmp_path / "b", *small)
     assert stored_rows(tmp_path / "a") == stored_rows(tmp_path / "b")

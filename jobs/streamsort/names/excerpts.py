@@ -21,7 +21,7 @@ from streamsort.columns.arrays import (
     whole,
 )
 from streamsort.columns.strings import hashes
-from streamsort.columns.sums import spill as spill
+from streamsort.columns.sums import spill
 from streamsort.columns.tables import concat, gather
 from streamsort.names.finding import NAME_LIKE, Runs, levels_of
 from streamsort.names.mentions import Mentions, encode_names, last_words, words_of
