@@ -1,3 +1,4 @@
+import logging
 import os
 import uuid
 
@@ -36,6 +37,7 @@ def aws(monkeypatch, tmp_path):
 
     from streamsort.storage import s3
 
+    logging.getLogger("werkzeug").setLevel(logging.WARNING)
     server = ThreadedMotoServer("127.0.0.1", 0, verbose=False)
     server.start()
     endpoint = f"http://127.0.0.1:{server.get_host_and_port()[1]}"

@@ -21,6 +21,7 @@ WORDS = ["--token-pattern", r"\w\w+"]
 DIVIDED = [
     *sizes(block=2 << 20, split=8 << 20),
     *("-D", "mapreduce.job.reduces=3", "-D", "mapreduce.task.io.sort.mb=1"),
+    *("-D", "mapreduce.map.sort.spill.percent=0.3"),
 ]
 STRATEGIES = {
     OTHER_PYTHON: ["memory", "needed", "join"],

@@ -10,7 +10,7 @@ import pytest
 
 from streamsort.mapreduce.clusters.packing import OWN_PYTHON
 from streamsort.mapreduce.clusters.staging import copy_folder
-from streamsort.storage.paths import store_of
+from streamsort.storage.paths import is_uri, store_of
 from tests.clusters.runners import ONE_ATTEMPT, on_nodes
 from tests.clusters.test_failures import with_a_late_bad_row
 from tests.comparison import documents
@@ -60,8 +60,10 @@ class Emr:
         assert (step.jar, program) == ("command-runner.jar", "hadoop-streaming")
         work = self.folder / step.id
         for at, switch in enumerate(args):
-            if switch in ("-files", "-archives"):
+            if switch == "-files":
                 args[at + 1] = ",".join(fetch(uri, work) for uri in args[at + 1].split(","))
+            elif switch == "-archives":  # From HDFS, the node unpacks it once for all steps.
+                args[at + 1] = fetch(args[at + 1], "hdfs:///from-s3")
             elif switch == "-input":
                 copy_folder(args[at + 1], f"{work}/input")
                 args[at + 1] = f"file://{work}/input"
@@ -79,8 +81,9 @@ class Emr:
 def fetch(uri, folder):
     path, _, name = uri.partition("#")
     copy = f"{folder}/{path.rpartition('/')[2]}"
-    store_of(copy).write(copy, store_of(path).read(path))
-    return f"file://{copy}#{name}"
+    if not store_of(copy).files(copy):
+        store_of(copy).write(copy, store_of(path).read(path))
+    return f"{'' if is_uri(copy) else 'file://'}{copy}#{name}"
 
 
 @pytest.fixture
@@ -109,7 +112,7 @@ def test_a_model_goes_from_job_to_job_on_s3(emr, bucket, tmp_path):
         assert cluster.release_label.startswith("emr-7.")
         assert not cluster.keep_job_flow_alive_when_no_steps
         assert {step.action_on_failure for step in cluster.steps} == {"TERMINATE_CLUSTER"}
-        assert cluster.tags["for-use-with-amazon-emr-managed-policies"] == "true"
+        assert {"Key": "for-use-with-amazon-emr-managed-policies", "Value": "true"} in cluster.tags
         assert cluster.state == "TERMINATED"
     [left] = s3.files(f"{bucket}/tmp")
     assert left.path.endswith(".tar.gz")
