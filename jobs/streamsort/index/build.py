@@ -32,7 +32,7 @@ from streamsort.index.runs import invert
 from streamsort.mapreduce.job import DOCUMENTS, BlockJob
 from streamsort.mapreduce.notes import Tallies
 from streamsort.mapreduce.plan import Origin
-from streamsort.mapreduce.protocols import Key, Pairs, RowProtocol
+from streamsort.mapreduce.protocols import Key, Pairs
 from streamsort.text.options import add_tokeniser_options, tokeniser_from
 
 log = logging.getLogger("streamsort.index")
@@ -40,13 +40,6 @@ log = logging.getLogger("streamsort.index")
 _BUCKET_BYTES = 24 << 20
 _COMBINED_BYTES = 8 << 20
 _DOCUMENTS_IN_A_RUN = 1 << 13
-
-
-class FormattedRows(RowProtocol):
-    """The reducer formats its own rows, since the manifest needs their size."""
-
-    def write(self, key: Key, rows: bytes) -> bytes:
-        return rows[:-1]
 
 
 class Index(BlockJob):
@@ -122,6 +115,7 @@ class Index(BlockJob):
             rows_of = special.get(key, writing.position_rows)
         first = None
         for table in rows_of(runs, numbering):
+            # Formatted here, since the manifest needs their size.
             rows, first = format_rows(table), first or table["key"][0].as_py()
             self.tally("sections", {first: len(rows)})
             if isinstance(key, int):
@@ -129,9 +123,6 @@ class Index(BlockJob):
             yield None, rows
         if key == LENGTHS:
             self.tally("size", {"longest": numbering.longest})
-
-    def output_protocol(self) -> RowProtocol:
-        return FormattedRows()
 
     def summarise(self, tallies: Tallies) -> dict[str, Any]:
         documents, size = tallies["rows"][DOCUMENTS], tallies["size"]

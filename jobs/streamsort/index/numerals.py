@@ -61,14 +61,17 @@ def spell_padded(numbers: Ints, offsets: Ints, width: int) -> pa.StringArray:
 
 def parse(text: bytes) -> Ints:
     """b"7,12,3" -> [7, 12, 3]"""
-    digits = np.frombuffer(b",%b," % text, np.uint8) - np.uint8(_ZERO)
+    digits = np.frombuffer(b",,%b," % text, np.uint8) - np.uint8(_ZERO)
     is_digit = digits < 10
-    numbers = digits[1:-1:2]
-    if not is_digit[::2].any():  # One digit each, as the longest lists tend to have.
-        return numbers.astype(np.int64)
-    ends = np.flatnonzero(~is_digit[1:])
-    values = digits.take(ends).astype(np.int64)
-    longer, place = np.flatnonzero(is_digit.take(ends - 1)), 1
+    if not is_digit[1::2].any():  # One digit each, as the longest lists tend to have.
+        return digits[2::2].astype(np.int64)
+    digits *= is_digit
+    # The last two digits are worked out for every byte, which is faster than choosing first.
+    ends = np.flatnonzero(~is_digit[2:])
+    values: Ints = (digits[:-1] * np.uint8(10) + digits[1:]).take(ends).astype(np.int64)
+    ends += 1
+    three_digits = is_digit[:-1] & is_digit[1:]
+    longer, place = np.flatnonzero(three_digits.take(ends - 2)), 2
     while len(longer):
         at = ends.take(longer) - place
         values[longer] += digits.take(at) * np.int64(10**place)

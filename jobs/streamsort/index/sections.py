@@ -90,9 +90,8 @@ class PaddedList:
     def take(self, wanted: Ints) -> Ints:
         """The numbers at some places in the list, which ascend."""
         step = self._width + 1
-        rows = wanted // ROW_ITEMS
-        firsts = run_starts(rows)
-        rows = rows.take(firsts)
+        firsts = run_starts(wanted // ROW_ITEMS)
+        rows = wanted.take(firsts) // ROW_ITEMS
         # Each row so far adds its key, two tabs and a number; each earlier one, a line feed too.
         powers = 10 ** np.arange(1, 18)
         digits = rows + 1 + (rows[:, None] - (powers - 1) // ROW_ITEMS).clip(0).sum(axis=1)

@@ -34,36 +34,41 @@ class LinkLineReader:
 
 def without_comments(lines: pa.Array) -> pa.Array:
     """A # elsewhere is part of a name, as in a URL."""
-    if not len(find(bytes_of(lines)[0], "#")):
+    if not _holds(lines, "#"):
         return lines
     return lines.filter(pc.invert(pc.starts_with(pc.ascii_ltrim(lines, BLANKS), "#")))
 
 
 def _links(lines: pa.Array, delimiters: str) -> Iterator[pa.Table]:
-    data, bounds = bytes_of(lines)
-    spaces = find(data, " ")
-    if delimiters == EITHER:
-        delimiters = "\t"
-        if len(spaces):
-            tabbed = pc.match_substring(lines, "\t")
-            yield from _links(lines.filter(tabbed), "\t")
-            yield from _links(lines.filter(pc.invert(tabbed)), " ")
-            return
-    cuts = spaces if delimiters == " " else find(data, delimiters)
-    trim = len(spaces) > 0 and " " not in delimiters
-    has_comments = len(find(data, "#")) > 0
-    one_cut_each = len(cuts) == len(lines) and np.all(
-        (bounds[:-1] < cuts) & (cuts + 1 < bounds[1:])
-    )
-    if one_cut_each and not trim and not has_comments:
-        sources, targets = spans(data, bounds[:-1], cuts), spans(data, cuts + 1, bounds[1:])
-        yield pa.table({"source": sources, "target": targets})
+    has_spaces, has_comments = _holds(lines, " "), _holds(lines, "#")
+    if delimiters == EITHER and has_spaces:
+        tabbed = pc.match_substring(lines, "\t")
+        yield from _links(lines.filter(tabbed), "\t")
+        yield from _links(lines.filter(pc.invert(tabbed)), " ")
+        return
+    delimiters = delimiters or "\t"
+    trim = has_spaces and " " not in delimiters
+    if not trim and not has_comments and (links := _one_link_each(lines, delimiters)) is not None:
+        yield links
         return
     if has_comments:  # One that follows the names starts with a # on its own.
         lines = pc.replace_substring_regex(lines, f"[{delimiters}] *#([ \t].*)?$", "")
     for other in delimiters[1:]:
         lines = pc.replace_substring(lines, other, delimiters[0])
     yield from _from_lists(pc.split_pattern(lines, delimiters[0]), trim)
+
+
+def _holds(lines: pa.Array, character: str) -> bool:
+    return bool(np.any(bytes_of(lines)[0] == ord(character)))
+
+
+def _one_link_each(lines: pa.Array, delimiters: str) -> pa.Table | None:
+    """The fast way, for a plain edge list."""
+    data, bounds = bytes_of(lines)
+    starts, cuts, ends = bounds[:-1], find(data, delimiters), bounds[1:]
+    if len(cuts) != len(lines) or not np.all((starts < cuts) & (cuts + 1 < ends)):
+        return None
+    return pa.table({"source": spans(data, starts, cuts), "target": spans(data, cuts + 1, ends)})
 
 
 def _from_lists(fields: pa.ListArray, trim: bool) -> Iterator[pa.Table]:
