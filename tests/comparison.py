@@ -6,6 +6,11 @@ What it only needs as input, it makes with the default runner.
 
 from functools import partial
 
+from tests.contexts import cases as context_cases
+from tests.index import cases as index_cases
+from tests.links import cases as link_cases
+from tests.names import cases as name_cases
+from tests.places import cases as place_cases
 from tests.support import cli, random_documents, rows, run, stored_rows, write_rows
 
 
@@ -51,4 +56,9 @@ CASES = {
     "classify-rennie": partial(classify, "join", options=EXPLAINED, training=RENNIE),
     "merge": merge,
     "tune": tune,
+    **index_cases.CASES,
+    **link_cases.CASES,
+    **context_cases.CASES,
+    **place_cases.CASES,
+    **name_cases.CASES,
 }

@@ -8,9 +8,10 @@ from streamsort.errors import StreamsortError
 if TYPE_CHECKING:
     from streamsort.api import Result, run
     from streamsort.bayes.classifier import Classifier, Prediction
+    from streamsort.index.search import Searcher
     from streamsort.mapreduce.job import BlockJob
 
-__all__ = ["BlockJob", "Classifier", "Prediction", "Result", "StreamsortError", "run"]
+__all__ = ["BlockJob", "Classifier", "Prediction", "Result", "Searcher", "StreamsortError", "run"]
 
 # Imported on first use, so that each command loads only what it needs.
 _HOMES = {
@@ -18,6 +19,7 @@ _HOMES = {
     "Classifier": "bayes.classifier",
     "Prediction": "bayes.classifier",
     "Result": "api",
+    "Searcher": "index.search",
     "run": "api",
 }
 

@@ -6,7 +6,10 @@ import math
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from mrjob.options import _RUNNER_OPTS, _STEP_OPTS
+from mrjob.options import _RUNNER_OPTS, _STEP_OPTS, _add_basic_args
+
+from streamsort.formats.options import default_options
+from streamsort.formats.shapes import LABELLED
 
 _EPILOG = "mrjob's options work too. To list them: --help -r local (or hadoop, emr, spark)."
 
@@ -56,8 +59,21 @@ def format_help(actions: Iterable[argparse.Action], usage: str, prog: str, about
         "runner": "where to run (default: on all cores)",
         "num_cores": "how many cores to use (default: all)",
     }
+    shared = argparse.ArgumentParser(add_help=False)
+    _add_basic_args(shared)
+    add_common_options(shared.add_argument)
+    of_running = {*rewritten, "help", *vars(shared.parse_args([]))}
+    of_input = vars(default_options(LABELLED))
+    reading, running = parser.add_argument_group("input"), parser.add_argument_group("running")
     for action in actions:
         action.help = rewritten.get(action.dest, action.help)
-        if action.dest in rewritten or action.dest not in hidden:
+        if action.dest in of_running:
+            action.metavar = {"runner": "{inline,local,hadoop,emr,spark}"}.get(
+                action.dest, action.metavar
+            )
+            running._add_action(action)
+        elif action.dest in of_input or action.dest.endswith("_field"):
+            reading._add_action(action)
+        elif action.dest not in hidden:
             parser._add_action(action)
     return parser.format_help()
