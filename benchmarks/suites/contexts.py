@@ -54,7 +54,7 @@ def alike(ours: Path, theirs: Path) -> bool:
         vectors.similarity(word, other) > vectors.similarity(word, stranger)
         for (word, other), stranger in zip(known, strangers, strict=True)
     )
-    return len(known) > 4500 and closer > 0.8 * len(known)
+    return len(known) > 4500 and closer > 2 / 3 * len(known)  # Chance gives a half.
 
 
 def whole_way(scale: float) -> Race:

@@ -8,7 +8,9 @@ from tests.contexts import cases
 from tests.support import run, sizes
 
 
-@pytest.mark.parametrize("case", ["contexts-concordance", "similar", "cluster-steps", "cluster-tree"])
+@pytest.mark.parametrize(
+    "case", ["contexts-concordance", "similar", "cluster-steps", "cluster-tree"]
+)
 def test_tables_in_pieces_give_the_same_result(case, tmp_path_factory, monkeypatch):
     for name in "cli", "run":
         monkeypatch.setattr(cases, name, lambda *args: run(*args, "-r", "inline"))
