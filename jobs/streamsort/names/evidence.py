@@ -33,14 +33,12 @@ class Evidence:
 
     @classmethod
     def of(cls, features: Features) -> "Evidence":
-        spelt, slots = [pa.array([], pa.string())], {}
+        slots, total = {}, 0
         for source, found in features.items():
-            total = sum(map(len, spelt))
-            spelt += pa.array([source]), pc.binary_join_element_wise(source, found.words, ":")
-            ids = found.ids.astype(np.int32) + (total + 1)
-            offsets = found.offsets + np.arange(len(found.offsets))
-            slots[source] = lists(offsets, np.insert(ids, found.offsets[:-1], total))
-        return cls(pa.concat_arrays(spelt), slots)
+            ids = np.insert(found.ids.astype(np.int32) + (total + 1), found.offsets[:-1], total)
+            slots[source] = lists(found.offsets + np.arange(len(found.offsets)), ids)
+            total += 1 + len(found.words)
+        return cls(_spell_all(features), slots)
 
     def requests(self) -> pa.Table:
         numbers = np.arange(len(self.features), dtype=np.int32)
@@ -51,6 +49,13 @@ class Evidence:
         for source, slots in self.slots.items():
             mentions = mentions.append_column(source, slots)
         return mentions
+
+
+def _spell_all(features: Features) -> pa.StringArray:
+    spelt = [pa.array([], pa.string())]
+    for source, found in features.items():
+        spelt += pa.array([source]), pc.binary_join_element_wise(source, found.words, ":")
+    return pa.concat_arrays(spelt)
 
 
 def count_features(features: Features, labels: Ints, classes: int) -> pa.Table:
@@ -64,7 +69,7 @@ def count_features(features: Features, labels: Ints, classes: int) -> pa.Table:
         counts += grid[:, 1:].sum(axis=0, keepdims=True), grid[:, 1:]
     grid = np.concatenate(counts)
     seen = grid.any(axis=1)
-    spelt = Evidence.of(features).features.filter(seen)
+    spelt = _spell_all(features).filter(seen)
     return pa.table({"feature": coded(np.arange(len(spelt)), spelt), **class_columns(grid[seen])})
 
 

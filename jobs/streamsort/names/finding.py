@@ -2,12 +2,13 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 
 from streamsort.columns.arrays import Bools, Ints, coded, to_numpy
+from streamsort.columns.sums import sum_by
 from streamsort.names.passage import CAPITAL, TITLES, Passage, is_in, places_in
 from streamsort.names.phrases import Phrases
 from streamsort.text.located import BREAK, TOUCHING
@@ -78,9 +79,12 @@ def count_cases(passage: Passage) -> pa.Table:
     """How often each word is in lower case, and has a capital that its place does not call for."""
     tokens, forms = passage.tokens, passage.forms
     capitals = np.flatnonzero(passage.begins_with(CAPITAL).take(tokens.ids))
-    lower = passage.begins_with(r"\p{Ll}").take(tokens.ids)
-    chosen: dict[str, Any] = {"lower": lower, "capital": capitals[~opens(passage, capitals)]}
-    counts = {k: np.bincount(forms.ids[at], minlength=len(forms.words)) for k, at in chosen.items()}
+    lower = np.bincount(tokens.ids, minlength=len(tokens.words)) * passage.begins_with(r"\p{Ll}")
+    size = len(forms.words)
+    counts = {
+        "lower": sum_by(to_numpy(passage.form_of_word.indices), lower, size),
+        "capital": np.bincount(forms.ids[capitals[~opens(passage, capitals)]], minlength=size),
+    }
     used = np.flatnonzero(counts["lower"] + counts["capital"])
     words = coded(np.arange(len(used)), forms.words.take(used))
     return pa.table({"word": words, **{name: count[used] for name, count in counts.items()}})

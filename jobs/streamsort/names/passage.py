@@ -33,9 +33,10 @@ class Passage(Located):
         tokens = found.tokens
         stops = np.flatnonzero(tokens.ids == pc.index(tokens.words, ".").as_py())
         stops = stops[found.gaps[stops] == TOUCHING]
-        before = tokens.words.take(tokens.ids[stops - 1])
+        ids = pa.array(tokens.ids[stops - 1]).dictionary_encode()
+        before = tokens.words.take(ids.dictionary)
         initial = matching(before, r"^[^\P{Lu}I]$")
-        stops = stops[initial | is_in(before, pa.array(_ABBREVIATIONS))]
+        stops = stops[(initial | is_in(before, pa.array(_ABBREVIATIONS)))[to_numpy(ids.indices)]]
         found.ends[stops - 1] += 1
         kept = np.ones(len(tokens.ids), bool)
         kept[stops] = False
@@ -52,9 +53,13 @@ class Passage(Located):
         return pc.utf8_slice_codeunits(self.tokens.words, 0, 1).dictionary_encode()
 
     @cached_property
+    def form_of_word(self) -> pa.DictionaryArray:
+        return forms_of(self.tokens.words).dictionary_encode()
+
+    @cached_property
     def forms(self) -> Tokens:
         """The same tokens, as contexts count them."""
-        forms = forms_of(self.tokens.words).dictionary_encode()
+        forms = self.form_of_word
         ids = to_numpy(forms.indices).take(self.tokens.ids)
         return Tokens(forms.dictionary, ids, self.tokens.offsets)
 

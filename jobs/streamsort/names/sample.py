@@ -25,15 +25,17 @@ def draw(held: pa.Table, scores: Scores, totals: Floats, address: str) -> pa.Tab
 
     Mentions with one last word are drawn together, since they are each other's discourse.
     """
+    seeds = to_numpy(held["label"]) != UNLISTED
+    held = held.select(["name", "label", "trusted", "document", "rank"]).filter(seeds)
     labels, last = to_numpy(held["label"]), keyed_by_last_word(whole(held["name"]))
     lots = (hashes(last.dictionary, salt=2) >> np.uint64(32))[to_numpy(last.indices)]
     share = _SIZE / len(totals) ** 2 / np.maximum(totals, 1)
     # With a class that only this fold has, the scores say nothing about the sources.
-    drawn = (labels != UNLISTED) & (lots < share[labels] * 2**32) & totals.all()
-    columns = {name: held[name] for name in ("name", "label", "trusted", "document", "rank")}
+    drawn = (lots < share[labels] * 2**32) & totals.all()
+    columns = {name: held[name] for name in held.column_names}
     columns["block"] = hashes(pa.array([address])).repeat(len(held))
     for source, grid in scores.items():
-        columns |= class_columns(grid, f"{source} ")
+        columns |= class_columns(grid[seeds], f"{source} ")
     return pa.table(columns).filter(drawn)
 
 
