@@ -2,7 +2,7 @@
 
 from argparse import Namespace
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Literal
 
@@ -34,7 +34,7 @@ class Features:
     def from_facts(cls, facts: dict[str, Any]) -> "Features":
         """The reverse of `dataclasses.asdict`."""
         tokeniser, stop_words = Tokeniser(**facts["tokeniser"]), tuple(facts["stop_words"])
-        return cls(**dict(facts, tokeniser=tokeniser, stop_words=stop_words))
+        return replace(cls(**facts), tokeniser=tokeniser, stop_words=stop_words)
 
     def of_block(self, texts: pa.Array | pa.ChunkedArray) -> Tokens:
         tokens = self.tokeniser(texts)

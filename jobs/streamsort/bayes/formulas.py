@@ -42,7 +42,8 @@ class Settings(NamedTuple):
 
     def floors(self, tokens: Floats, vocabulary: Numbers | int) -> Floats:
         if self.variant == "complement":
-            return np.log(tokens.sum(axis=-1, keepdims=True) - tokens + self.alpha * vocabulary)
+            others: Floats = tokens.sum(axis=-1, keepdims=True) - tokens
+            return np.log(others + self.alpha * vocabulary)
         return np.log(self.alpha / (tokens + self.alpha * vocabulary))
 
     def priors(self, documents: Ints) -> Floats:

@@ -21,10 +21,10 @@ from streamsort.columns.merging import in_order
 from streamsort.columns.spool import Spool
 from streamsort.columns.tables import concat, gather
 from streamsort.contexts import votes
-from streamsort.contexts.inbox import ALL, Inbox, tagged
 from streamsort.contexts.rows import NEIGHBOUR_ROWS
 from streamsort.contexts.tree import BUCKET_BYTES, Tree
 from streamsort.formats.splits import Input
+from streamsort.mapreduce.inbox import ALL, Inbox, tagged
 from streamsort.mapreduce.notes import Tallies
 from streamsort.mapreduce.options import at_least
 from streamsort.mapreduce.plan import Origin

@@ -26,13 +26,13 @@ from streamsort.columns.spool import Spool
 from streamsort.columns.strings import hashes
 from streamsort.columns.tables import gather
 from streamsort.contexts import cells, vectors
-from streamsort.contexts.inbox import ALL, Inbox
 from streamsort.contexts.nearest import neighbours
 from streamsort.contexts.pairs import WordPairs, spearman
 from streamsort.contexts.vectors import as_column, as_matrix, in_runs, project
 from streamsort.contexts.weigh import Weigh
 from streamsort.errors import StreamsortError
 from streamsort.formats.splits import Input
+from streamsort.mapreduce.inbox import ALL, Inbox
 from streamsort.mapreduce.notes import Tallies
 from streamsort.mapreduce.options import at_least
 from streamsort.mapreduce.protocols import Key, Pairs, Tagged

@@ -13,11 +13,11 @@ import pyarrow.compute as pc
 from mrjob.step import MRStep
 
 from streamsort.contexts import branches
-from streamsort.contexts.inbox import ALL, Inbox, tagged
 from streamsort.contexts.rows import CLUSTERS, NEIGHBOUR_ROWS, expect_own_rows
 from streamsort.errors import StreamsortError
 from streamsort.formats.rows import Rows
 from streamsort.formats.splits import Input
+from streamsort.mapreduce.inbox import ALL, Inbox, tagged
 from streamsort.mapreduce.job import BlockJob
 from streamsort.mapreduce.notes import Tallies
 from streamsort.mapreduce.plan import Origin

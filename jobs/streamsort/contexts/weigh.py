@@ -20,12 +20,12 @@ from streamsort.columns.arrays import coded, to_numpy, whole
 from streamsort.columns.sums import add_up
 from streamsort.contexts import pmi
 from streamsort.contexts.count import WINDOW
-from streamsort.contexts.inbox import ALL, Inbox, tagged
 from streamsort.contexts.rows import COUNT_ROWS, SIMILAR, expect_own_rows
 from streamsort.contexts.totals import largest, margin, spelt
 from streamsort.contexts.vectors import MAX_CONTEXTS
 from streamsort.errors import StreamsortError
 from streamsort.formats.splits import Input
+from streamsort.mapreduce.inbox import ALL, Inbox, tagged
 from streamsort.mapreduce.job import BlockJob
 from streamsort.mapreduce.options import at_least
 from streamsort.mapreduce.plan import Origin

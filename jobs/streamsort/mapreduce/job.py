@@ -1,19 +1,13 @@
 """The base of every job: an MRJob whose records are blocks of rows, held as Arrow tables."""
 
 import inspect
-import json
 import os
-import pickle
-import pkgutil
 import sys
 from argparse import Namespace
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
-from itertools import chain
 from typing import TYPE_CHECKING, Any, ClassVar
 
 import pyarrow as pa
-from mrjob.compat import jobconf_from_env
-from mrjob.job import MRJob
 
 from streamsort.columns.sums import add_up
 from streamsort.columns.tables import partition
@@ -22,17 +16,10 @@ from streamsort.formats.options import add_options
 from streamsort.formats.shapes import UNLABELLED, Shape
 from streamsort.formats.splits import Input
 from streamsort.formats.survey import survey
-from streamsort.mapreduce import progress, task
-from streamsort.mapreduce.notes import Notes, Tallies
+from streamsort.mapreduce.notes import Tallies
 from streamsort.mapreduce.options import add_common_options, format_help
-from streamsort.mapreduce.plan import AssignmentProtocol, Origin, Plan
-from streamsort.mapreduce.protocols import (
-    Key,
-    Pairs,
-    RowProtocol,
-    SharedDiskProtocol,
-    TableProtocol,
-)
+from streamsort.mapreduce.protocols import Key, Pairs
+from streamsort.mapreduce.table_job import RUNNERS, TableJob
 from streamsort.storage.manifest import Kind
 
 if TYPE_CHECKING:
@@ -40,17 +27,8 @@ if TYPE_CHECKING:
 
 DOCUMENTS = "documents"
 
-_RUNNERS = {
-    None: "local:ForkingRunner",
-    "inline": "local:InlineRunner",
-    "local": "subprocesses:LocalRunner",
-    "hadoop": "clusters.hadoop:HadoopRunner",
-    "emr": "clusters.emr:EMRRunner",
-    "spark": "clusters.spark:SparkRunner",
-}
 
-
-class BlockJob(MRJob):
+class BlockJob(TableJob):
     """The first mapper gets (Origin, block). Every method yields (key, table), and the tables
     that the last one yields become the output's rows. A subclass's docstring is its --help.
     """
@@ -59,11 +37,7 @@ class BlockJob(MRJob):
     SHAPE: ClassVar[Shape | None] = UNLABELLED  # The columns to find in the input files.
     OUTPUT: ClassVar[Kind] = Kind("rows")
     NEEDS_OUTPUT_DIR: ClassVar[bool] = False
-
     SORT_VALUES: Any = None
-
-    plan: Plan
-    _notes: Notes
 
     # What a job may override.
 
@@ -124,7 +98,7 @@ class BlockJob(MRJob):
         """Like `tally`, but `summarise` gets only the `count` highest items, in order."""
         self._notes.keep_highest(name, scored, count)
 
-    # The rest fits blocks to mrjob.
+    # The job as a command.
 
     def configure_args(self) -> None:
         super().configure_args()  # type: ignore[no-untyped-call]
@@ -144,20 +118,8 @@ class BlockJob(MRJob):
             super().load_args([os.fspath(arg) for arg in args])  # type: ignore[no-untyped-call]
             if self.NEEDS_OUTPUT_DIR and not self.options.output_dir:
                 self.arg_parser.error(f"say where to write the {self.OUTPUT.name} with -o")
-            if self.options.runner not in _RUNNERS:
+            if self.options.runner not in RUNNERS:
                 self.arg_parser.error(f"-r {self.options.runner} is not supported")
-
-    def _load_plan(self, args: Sequence[str]) -> None:
-        with open(args[args.index("--plan") + 1], "rb") as file:
-            self.plan = pickle.load(file)
-        vars(self).update(self.plan.prepared)
-        self._parse_leniently(args, self.plan.options)
-        self.options.args = []
-
-    def _parse_leniently(self, args: Sequence[str], known: Namespace) -> None:
-        for action in self.arg_parser._actions:
-            action.required = False
-        self.options = self.arg_parser.parse_known_args(args, known)[0]
 
     def _usage(self) -> str:
         return f"%(prog)s {self.USAGE} [options]"
@@ -170,18 +132,6 @@ class BlockJob(MRJob):
         print(format_help(parser._actions, self._usage(), parser.prog, about), end="")
 
     @classmethod
-    def mr_job_script(cls) -> str:
-        return task.__file__
-
-    def _non_option_kwargs(self) -> dict[str, Any]:
-        self._cl_args = [os.fspath(arg) for arg in self._cl_args]
-        self._passthru_arg_dests.clear()  # They travel in the plan.
-        return dict(super()._non_option_kwargs(), job=self)  # type: ignore[no-untyped-call]
-
-    def _runner_class(self) -> Any:
-        return pkgutil.resolve_name(f"streamsort.mapreduce.{_RUNNERS[self.options.runner]}")
-
-    @classmethod
     def run(cls) -> None:
         with reporting():
             cls().execute()
@@ -192,47 +142,3 @@ class BlockJob(MRJob):
             runner.run()
             self.print_output(runner)
             self.stdout.flush()
-
-    def input_protocol(self) -> AssignmentProtocol:
-        return AssignmentProtocol()
-
-    def internal_protocol(self) -> TableProtocol:
-        if self.plan.shared_disk is None:
-            return TableProtocol()
-        options = self.options
-        kind = "mapper" if options.run_mapper else "reducer" if options.run_reducer else "combiner"
-        name = f"{options.step_num}-{kind}-{int(jobconf_from_env('mapreduce.task.partition')):05}"
-        return SharedDiskProtocol(self.plan.shared_disk, name)
-
-    def output_protocol(self) -> RowProtocol:
-        return RowProtocol()
-
-    def map_pairs(self, pairs: Pairs, step_num: int = 0) -> Pairs:
-        if step_num:
-            yield from _not_empty(super().map_pairs(pairs, step_num))  # type: ignore[no-untyped-call]
-            return
-        for _, assignment in pairs:
-            self._notes = Notes(getattr(self.options, "max_bad", 0), assignments=1)
-            blocks = assignment.blocks(self.plan.block_bytes, self._notes.skip)
-            yield from _not_empty(super().map_pairs(self._counted(blocks), step_num))  # type: ignore[no-untyped-call]
-            self._notes.write(self.plan.notes, f"map {assignment.number:07}")
-
-    def _counted(self, blocks: Iterator[tuple[Origin, pa.Table]]) -> Iterator[Any]:
-        for origin, block in blocks:
-            self.tally("rows", {origin.role: len(block)})
-            yield origin, block
-            progress.advance(self.plan.shared_disk, block.nbytes)
-
-    def reduce_pairs(self, pairs: Pairs, step_num: int = 0) -> Pairs:
-        first = next(pairs, None)
-        if first is None:
-            return
-        self._notes, name = Notes(), f"reduce {step_num} {json.dumps(first[0])}"
-        yield from _not_empty(super().reduce_pairs(chain([first], pairs), step_num))  # type: ignore[no-untyped-call]
-        if self._notes.tallies:
-            self._notes.write(self.plan.notes, name)
-
-
-def _not_empty(pairs: Pairs) -> Pairs:
-    """mrjob would write an empty line for an empty table."""
-    return ((key, value) for key, value in pairs if len(value))

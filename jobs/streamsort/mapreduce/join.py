@@ -17,7 +17,7 @@ import pyarrow as pa
 
 from streamsort.columns.lookup import Lookup
 from streamsort.columns.tables import partition
-from streamsort.errors import StreamsortError
+from streamsort.mapreduce.inbox import out_of_order
 from streamsort.mapreduce.protocols import Key, Pairs, Tagged
 
 Fold = Callable[[Iterable[pa.Table]], Iterator[pa.Table]]
@@ -65,7 +65,7 @@ def meet(values: Iterator[Tagged]) -> tuple[pa.Table, Iterator[pa.Table]]:
     """For the reducer of step 2: what a block held, and its replies."""
     held, replies = _divide(values)
     if not held:
-        raise _out_of_order()
+        raise out_of_order()
     return pa.concat_tables(held), (table for _, table in replies)
 
 
@@ -80,14 +80,9 @@ def _divide(values: Iterator[Tagged]) -> tuple[list[pa.Table], Iterator[Tagged]]
 
 
 def _in_order(values: Iterator[Tagged]) -> Iterator[Tagged]:
-    """A runner that ignored SORT_VALUES would otherwise give wrong results in silence."""
     last = ""
     for tag, run in groupby(values, lambda value: value.tag):
         if tag < last:
-            raise _out_of_order()
+            raise out_of_order()
         last = tag
         yield from run
-
-
-def _out_of_order() -> StreamsortError:
-    return StreamsortError("a join's values arrived out of order: the runner did not sort them")

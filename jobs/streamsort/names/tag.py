@@ -17,12 +17,12 @@ from streamsort.bayes.formulas import SCALE, best_labels
 from streamsort.columns.arrays import Ints, coded, to_numpy
 from streamsort.columns.lookup import Lookup
 from streamsort.columns.tables import concat, gather, pieces
-from streamsort.contexts.inbox import Inbox, tagged
 from streamsort.errors import StreamsortError
 from streamsort.formats.options import default_options
 from streamsort.formats.splits import Input
 from streamsort.formats.survey import survey
 from streamsort.mapreduce import join
+from streamsort.mapreduce.inbox import Inbox, tagged
 from streamsort.mapreduce.job import DOCUMENTS, BlockJob
 from streamsort.mapreduce.plan import Origin
 from streamsort.mapreduce.protocols import Key, Pairs, Tagged

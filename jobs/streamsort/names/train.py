@@ -25,10 +25,10 @@ from streamsort.columns.arrays import Ints, to_numpy, whole
 from streamsort.columns.spool import Spool
 from streamsort.columns.sums import add_up
 from streamsort.columns.tables import concat, gather
-from streamsort.contexts.inbox import Inbox, tagged
 from streamsort.errors import StreamsortError
 from streamsort.formats.splits import Input
 from streamsort.mapreduce import join
+from streamsort.mapreduce.inbox import Inbox, tagged
 from streamsort.mapreduce.job import DOCUMENTS, BlockJob
 from streamsort.mapreduce.notes import Tallies
 from streamsort.mapreduce.options import at_least

@@ -21,7 +21,7 @@ class Inbox:
         """The tables with this tag. Tags must be asked for in order, and each read to its end."""
         while self._next is not None and self._next.tag <= tag:
             if self._next.tag < tag:
-                raise _out_of_order()
+                raise out_of_order()
             yield self._next.table
             self._next = next(self._values, None)
 
@@ -33,7 +33,7 @@ class Inbox:
         """For a table that is always sent."""
         table = self.whole(tag)
         if table is None:
-            raise _out_of_order()
+            raise out_of_order()
         return table
 
 
@@ -41,5 +41,6 @@ def tagged(tag: str, pairs: Pairs) -> Pairs:
     return ((key, Tagged(tag, table)) for key, table in pairs)
 
 
-def _out_of_order() -> StreamsortError:
+def out_of_order() -> StreamsortError:
+    """A runner that ignored SORT_VALUES would otherwise give wrong results in silence."""
     return StreamsortError("values arrived out of order: the runner did not sort them")
