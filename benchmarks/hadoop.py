@@ -38,7 +38,7 @@ class Result(NamedTuple):
 def main() -> None:
     parser = argparse.ArgumentParser("python -m benchmarks.hadoop", description=__doc__)
     parser.add_argument("--train", type=float, default=1000, metavar="MB", help="0 leaves it out")
-    parser.add_argument("--join", type=float, default=50, metavar="MB", help="0 leaves it out")
+    parser.add_argument("--join", type=float, default=20, metavar="MB", help="0 leaves it out")
     parser.add_argument("--no-peers", action="store_true", help="time only streamsort")
     options = parser.parse_args()
     if "CLUSTER_DIR" not in os.environ:

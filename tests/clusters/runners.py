@@ -20,6 +20,11 @@ def spark(python=None):
     return local + (on_nodes(python) if python else [])
 
 
+def spark_on_yarn():
+    one_node = ["-D", "spark.executor.instances=1", "-D", "spark.driver.host=localhost"]
+    return [*spark(OWN_PYTHON), "--spark-master", "yarn", *one_node]
+
+
 def on_nodes(python):
     return ["--python-bin", str(bare_python(python))]
 

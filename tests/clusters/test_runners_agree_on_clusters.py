@@ -1,7 +1,7 @@
 import pytest
 
 from tests.clusters.nodes import FULL
-from tests.clusters.runners import hadoop, spark
+from tests.clusters.runners import hadoop, spark, spark_on_yarn
 from tests.comparison import CASES
 from tests.support import sizes
 
@@ -10,6 +10,7 @@ pytestmark = pytest.mark.cluster
 # A step takes half a minute on Hadoop, and the other tests run train and classify there.
 ON_HADOOP = list(CASES) if FULL else ["evaluate"]
 MATRIX = [(hadoop, case) for case in ON_HADOOP] + [(spark, case) for case in CASES]
+MATRIX += [(spark_on_yarn, case) for case in ("train", "classify-join") if FULL]
 
 
 @pytest.mark.parametrize(("runner", "case"), MATRIX)
