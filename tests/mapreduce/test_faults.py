@@ -118,7 +118,9 @@ def start_stuck(folder, runner, **how):
 
 
 def assert_ended(pids):
-    listed = subprocess.run(["ps", "-o", "stat=", "-p", f"{pids[0]},{pids[1]}"], capture_output=True)
+    listed = subprocess.run(
+        ["ps", "-o", "stat=", "-p", f"{pids[0]},{pids[1]}"], capture_output=True
+    )
     assert all(state.startswith(b"Z") for state in listed.stdout.split())
 
 

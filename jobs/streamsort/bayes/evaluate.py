@@ -80,7 +80,9 @@ class Evaluate(Classify):
         numbers = to_numpy(pc.index_in(names, self.model.labels).fill_null(-1))[labels]
         hits = best[owners] == numbers[:, None]
         by_majority = int(np.sum(numbers == self.model.documents.argmax()))
-        self.tally("right", {"majority": by_majority, "top": len(set(owners[hits.any(axis=1)]))})
+        self.tally(
+            "right", {"majority": by_majority, "top": len(run_starts(owners[hits.any(axis=1)]))}
+        )
         if self.options.report:
             self.keep_worst_mistakes(documents, words, scored, best[:, 0], owners[hits[:, 0]])
 
