@@ -19,6 +19,18 @@ def test_a_job_runs_as_a_module(runner, tmp_path):
     assert stored_rows(tmp_path / "m") == [("x", "a", "2"), ("y", "b", "1")]
 
 
+@pytest.mark.parametrize("runner", [[], ["-r", "inline"]])
+def test_what_a_task_prints_stays_out_of_its_output(runner, tmp_path, capfd):
+    class Chatty(Train):
+        def count_block(self, origin, block):
+            print("counting", flush=True)
+            return super().count_block(origin, block)
+
+    Chatty([write_rows(tmp_path / "d.tsv", DOCUMENTS), "-o", tmp_path / "m", *runner]).execute()
+    assert stored_rows(tmp_path / "m") == [("x", "a", "2"), ("y", "b", "1")]
+    assert "counting" in capfd.readouterr().err
+
+
 def test_a_job_runs_the_way_mrjob_documents(tmp_path):
     job = Train([write_rows(tmp_path / "d.tsv", DOCUMENTS), "-o", tmp_path / "m"])
     with job.make_runner() as runner:

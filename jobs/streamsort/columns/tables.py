@@ -33,7 +33,7 @@ def partition(
     bucket_of_row = bucket_of_name.take(codes)
     row_order = np.argsort(bucket_of_row, kind="stable")
     row_starts = bucket_of_row.take(row_order).searchsorted(np.arange(buckets, dtype=small))
-    row_offsets = np.append(row_starts, len(table))
+    row_offsets = np.append(row_starts, [len(table)])
     codes = new_code.take(codes.take(row_order))
     rest = table.remove_column(column)
     rest = rest.take(row_order) if rest.num_columns else rest

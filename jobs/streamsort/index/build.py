@@ -146,7 +146,7 @@ class Index(BlockJob):
 
 def _describe(ids: pa.Array, lengths: Ints, start: int) -> pa.Table:
     """A block's documents as runs, so that they are sorted as the words' are."""
-    offsets = np.append(np.arange(0, len(ids), _DOCUMENTS_IN_A_RUN), len(ids))
+    offsets = np.append(np.arange(0, len(ids), _DOCUMENTS_IN_A_RUN), [len(ids)])
     columns = {
         "key": coded(np.zeros(len(offsets) - 1, int), pa.array([LENGTHS])),
         "start": start + offsets[:-1],

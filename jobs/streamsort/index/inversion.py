@@ -28,7 +28,7 @@ class Lists(NamedTuple):
         column = whole(keys)
         codes = to_numpy(column.indices)
         starts = run_starts(codes)
-        edges = np.append(starts, len(codes))
+        edges = np.append(starts, [len(codes)])
         names = column.dictionary.take(codes.take(starts))
         return cls(names, edges if offsets is None else offsets.take(edges), items)
 
@@ -71,6 +71,6 @@ def _join(row: Lists, lists: Lists) -> Lists:
     skip = int(row.keys[0] == lists.keys[0])
     return Lists(
         pa.concat_arrays([row.keys, lists.keys[skip:]]),
-        np.append(0, lists.offsets[skip:] + len(row.items)),
+        np.append([0], lists.offsets[skip:] + len(row.items)),
         pa.concat_tables([row.items, lists.items]),
     )

@@ -46,7 +46,7 @@ def _invert(tokens: Tokens, start: int, positions: bool) -> tuple[pa.Table, pa.T
     else:
         ids, documents = _sort_pairs(tokens.ids, documents, len(tokens.words))
     starts = run_starts(ids)
-    words, offsets = coded(ids.take(starts), tokens.words), np.append(starts, len(ids))
+    words, offsets = coded(ids.take(starts), tokens.words), np.append(starts, [len(ids)])
 
     def runs(items: Ints) -> pa.Table:
         packed = cut(items.view(np.uint8), offsets * items.itemsize).view(pa.binary())

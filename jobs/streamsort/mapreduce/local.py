@@ -5,16 +5,18 @@ import math
 import os
 import shutil
 import subprocess
+import sys
 import tempfile
 from collections.abc import Callable, Iterable
 from functools import partial
 from itertools import groupby, islice
 from pathlib import Path
-from typing import Any
+from typing import Any, BinaryIO
 
 import pyarrow as pa
 from mrjob.inline import InlineMRJobRunner
 from mrjob.sim import SimMRJobRunner
+from mrjob.util import save_current_environment
 
 from streamsort.errors import StreamsortError
 from streamsort.mapreduce.allocator import reuse_freed_memory
@@ -139,6 +141,27 @@ class InProcess(OneMachine, InlineMRJobRunner):
     def _job_name(self) -> str:
         """Tasks have the class already, even one from a notebook."""
         return type(self._job).__name__
+
+    def _invoke_task_func(
+        self, task_type: str, step_num: int, task_num: int
+    ) -> Callable[..., None]:
+        """mrjob would point sys.stdout and sys.stderr at binary files, so that any warning or
+        print in a task crashed it. Here they reach the launcher's standard error.
+        """
+        args = self._args_for_task(step_num, task_type)
+
+        def invoke(
+            stdin: BinaryIO, stdout: BinaryIO, stderr: BinaryIO, wd: str, env: dict[str, str]
+        ) -> None:
+            with (
+                save_current_environment(),
+                contextlib.chdir(wd),
+                contextlib.redirect_stdout(sys.stderr),
+            ):
+                os.environ.update(env)
+                type(self._job)(args).sandbox(stdin, stdout, stderr).execute()
+
+        return invoke
 
 
 class ForkingRunner(InProcess):

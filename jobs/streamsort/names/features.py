@@ -46,7 +46,9 @@ def context_features(
             _spell(spelt, _NAME, word[1], word[2]),
         )
     if "class" in sources and classes:
-        class_of = np.append(to_numpy(classes.classes.indices), -1)[places_in(spelt, classes.words)]
+        class_of = np.append(to_numpy(classes.classes.indices), [-1])[
+            places_in(spelt, classes.words)
+        ]
         left, right = class_of[word[-1]], class_of[word[1]]
         names = classes.classes.dictionary
         features["class"] = _side_by_side(
@@ -68,7 +70,7 @@ def name_features(names: pa.Array, sources: Collection[str]) -> Features:
             else:
                 parts = pc.utf8_slice_codeunits(words.words, 0, size), "-"
             found = pc.binary_join_element_wise(*parts, "").dictionary_encode()
-            ids = np.append(np.where(sizes > size, to_numpy(found.indices), -1), -1)
+            ids = np.append(np.where(sizes > size, to_numpy(found.indices), -1), [-1])
             return found.dictionary, ids[lasts]
 
         features["spelling"] = _side_by_side(
@@ -77,7 +79,7 @@ def name_features(names: pa.Array, sources: Collection[str]) -> Features:
         )
     if "part" in sources:
         several = words.lengths > 1
-        firsts = np.append(words.ids, -1).take(words.offsets[:-1])
+        firsts = np.append(words.ids, [-1]).take(words.offsets[:-1])
         features["word"] = words
         features["part"] = _side_by_side(
             _spell(words.words, np.where(several, firsts, -1), "..."),

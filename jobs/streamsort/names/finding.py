@@ -112,7 +112,7 @@ def most_frequent(tables: Iterable[pa.Table]) -> pa.Table:
 
 
 def levels_of(first_words: pa.DictionaryArray, ordinary: pa.Table) -> Ints:
-    levels: Ints = np.append(to_numpy(ordinary["level"]), NAME_LIKE)
+    levels: Ints = np.append(to_numpy(ordinary["level"]), [NAME_LIKE])
     levels = levels[places_in(first_words.dictionary, ordinary["word"])]
     return levels.take(to_numpy(first_words.indices))
 

@@ -55,6 +55,6 @@ def blocks(excerpts: pa.Table, limit: int) -> Iterator[tuple[int, pa.Table]]:
     for fold in range(FOLDS):
         rows = np.flatnonzero(folds == fold)
         rows = rows[sort_order(words[rows])]
-        edges = np.append(run_starts(words[rows]), len(rows))
+        edges = np.append(run_starts(words[rows]), [len(rows)])
         for batch in batches(edges, limit):
             yield fold, excerpts.take(rows[edges[batch.start] : edges[batch.stop]])

@@ -42,7 +42,7 @@ class Mentions:
 
     def divide(self, limit: int) -> Iterator["Mentions"]:
         """Runs of about `limit` mentions. Those of one text stay together."""
-        edges = np.append(run_starts(self.texts), len(self.texts))
+        edges = np.append(run_starts(self.texts), [len(self.texts)])
         for batch in batches(edges, limit):
             rows = slice(edges[batch.start], edges[batch.stop])
             yield Mentions(self.passage, self.starts[rows], self.ends[rows])
@@ -67,6 +67,6 @@ def words_of(names: pa.Array) -> Tokens:
 
 def last_words(words: Tokens) -> pa.DictionaryArray:
     """The empty string for a name that has no word."""
-    ids = np.append(words.ids, 0).take(words.offsets[1:] - 1)
+    ids = np.append(words.ids, [0]).take(words.offsets[1:] - 1)
     spelt = pa.concat_arrays([words.words, pa.array([""])])
     return coded(np.where(words.lengths > 0, ids, len(words.words)), spelt)

@@ -76,7 +76,7 @@ def _split(respelt: bytes, first_place: int) -> _Names:
     lengths = np.diff(np.cumsum(ends_word).take(name_ends), prepend=0)
     places = offsets_of(kinds.take(name_ends) == 10)[:-1] + first_place
     if ends_word.all():
-        return _Names(text, np.append(0, gaps + 1), lengths, places)
+        return _Names(text, np.append([0], gaps + 1), lengths, places)
     named = np.flatnonzero(lengths)
     text = np.delete(text, gaps.compress(~ends_word))
     edges = offsets_of(widths.compress(ends_word))

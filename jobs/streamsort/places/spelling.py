@@ -90,7 +90,7 @@ class _Alphabet:
     def respell(self, runs: pa.Array) -> pa.Array:
         data, offsets = bytes_of(runs)
         slots = self._slots(np.frombuffer(str(data.data, "utf-8").encode("utf-32-le"), "<u4"))
-        firsts = np.append(0, np.cumsum(to_numpy(pc.utf8_length(runs))))
+        firsts = np.append([0], np.cumsum(to_numpy(pc.utf8_length(runs))))
         data, offsets = bytes_of(self._spellings.take(slots))
         runs = cut(data, offsets.take(firsts))
         unsettled = np.zeros(len(runs), bool)

@@ -78,7 +78,9 @@ def add_by_cell(sums: Ints, groups: Ints) -> tuple[Ints, Ints]:
 
 def add_runs(sums: Ints, starts: Ints) -> Ints:
     """As np.add.reduceat, but faster for short runs. Wrapping round cancels out."""
-    return np.diff(np.cumsum(sums, axis=1)[:, np.append(starts, sums.shape[1])[1:] - 1], prepend=0)
+    return np.diff(
+        np.cumsum(sums, axis=1)[:, np.append(starts, [sums.shape[1]])[1:] - 1], prepend=0
+    )
 
 
 def chord_spreads(totals: Ints) -> Floats:

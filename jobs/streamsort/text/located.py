@@ -104,7 +104,7 @@ def _token_spans(characters: Ints) -> tuple[Ints, Ints]:
 
 def _pieces_around(wanted: Bools, space: Bools) -> Ints:
     """The places of the pieces between spaces that hold a wanted character, each with its space."""
-    edges = np.append(0, np.flatnonzero(space) + 1)
+    edges = np.append([0], np.flatnonzero(space) + 1)
     pieces = edges.searchsorted(np.flatnonzero(wanted), "right") - 1
     pieces = pieces[run_starts(pieces)]
     return ranges(edges[pieces], edges[pieces + 1] - edges[pieces])

@@ -24,10 +24,10 @@ class Grid:
             edges = np.flatnonzero(quotes.outside)
             line_numbers = np.flatnonzero(quotes.outside.compress(ends_line)) + 1
             ends, ends_line = marks.take(edges), ends_line.take(edges)
-        starts: Ints = np.append(0, ends[:-1] + 1)
+        starts: Ints = np.append([0], ends[:-1] + 1)
         lasts = np.flatnonzero(ends_line)
-        firsts = np.append(0, lasts[:-1] + 1)
-        lines = np.append(0, line_numbers[:-1]) + 1 if quotes else np.arange(1, len(lasts) + 1)
+        firsts = np.append([0], lasts[:-1] + 1)
+        lines = np.append([0], line_numbers[:-1]) + 1 if quotes else np.arange(1, len(lasts) + 1)
         good = filled(data, starts.take(firsts), ends.take(lasts), self._ignored)
 
         self.faults: dict[int, str] = {}

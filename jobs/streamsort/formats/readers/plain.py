@@ -35,7 +35,7 @@ class FastTextParser:
             marks = marks[data.take(marks + offset) == byte]
         stops = _word_ends(data, marks + len(LABEL_PREFIX))
         names = spans(data, marks + len(LABEL_PREFIX), stops)
-        labels = lists(np.append(marks.searchsorted(starts), len(marks)), names)
+        labels = lists(np.append(marks.searchsorted(starts), [len(marks)]), names)
         words = data.copy()
         words[ranges(marks, stops - marks)] = ord(" ")
         texts = pc.ascii_trim_whitespace(spans(words, starts, ends))

@@ -26,13 +26,15 @@ def count_lines(chunk: bytearray) -> int:
 
 def without(data: Bytes, positions: Ints) -> Bytes:
     """As np.delete, but several times faster for the few positions that text has."""
-    return bytes_of(spans(data, np.append(0, positions + 1), np.append(positions, len(data))))[0]
+    return bytes_of(spans(data, np.append([0], positions + 1), np.append(positions, [len(data)])))[
+        0
+    ]
 
 
 def filled_lines(data: Bytes) -> tuple[Ints, Ints, Ints]:
     """The start, end and number of each line that is not blank."""
     ends = find(data, "\n")
-    starts = np.append(0, ends + 1)[:-1]
+    starts = np.append([0], ends + 1)[:-1]
     rows = np.flatnonzero(filled(data, starts, ends))
     return starts[rows], ends[rows], rows + 1
 
