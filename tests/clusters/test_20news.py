@@ -23,11 +23,8 @@ DIVIDED = [
     *("-D", "mapreduce.job.reduces=3", "-D", "mapreduce.task.io.sort.mb=1"),
     *("-D", "mapreduce.map.sort.spill.percent=0.3"),
 ]
-STRATEGIES = {
-    OTHER_PYTHON: ["memory", "needed", "join"],
-    OWN_PYTHON: ["memory", "needed", "join"] if FULL else [],
-}
-MATRIX = [(python, strategy) for python in STRATEGIES for strategy in STRATEGIES[python]]
+PYTHONS = [OWN_PYTHON, OTHER_PYTHON] if FULL else [OTHER_PYTHON]
+STRATEGIES = ["memory", "needed", "join"]
 
 
 @pytest.fixture(scope="module")
@@ -97,20 +94,22 @@ def test_hadoop_may_run_the_combiner_at_every_spill(news, tmp_path):
     assert model == stored_rows(tmp_path / "model") == stored_rows(news / "model")
 
 
-@pytest.mark.parametrize(("python", "strategy"), MATRIX)
+@pytest.mark.parametrize("strategy", STRATEGIES)
+@pytest.mark.parametrize("python", PYTHONS)
 def test_predictions_on_hadoop(news, on_hdfs, python, strategy):
     model = news / "model" if strategy == "needed" else f"{on_hdfs}/model"
     options = ["--model", model, "--alpha", 1, "--strategy", strategy, *DIVIDED, *hadoop(python)]
     assert_same_predictions(news, cli("classify", f"{on_hdfs}/test.tsv", *options))
 
 
-@pytest.mark.parametrize("python", [OWN_PYTHON, OTHER_PYTHON])
+@pytest.mark.parametrize("python", PYTHONS)
 def test_model_on_spark(news, python, tmp_path):
     cli("train", news / "train.tsv", "-o", tmp_path / "model", *WORDS, *DIVIDED, *spark(python))
     assert stored_rows(tmp_path / "model") == stored_rows(news / "model")
 
 
-@pytest.mark.parametrize(("python", "strategy"), MATRIX)
+@pytest.mark.parametrize("strategy", STRATEGIES if FULL else ["join"])
+@pytest.mark.parametrize("python", PYTHONS)
 def test_predictions_on_spark(news, python, strategy):
     options = ["--model", news / "model", "--alpha", 1, "--strategy", strategy, *DIVIDED]
     assert_same_predictions(news, cli("classify", news / "test.tsv", *options, *spark(python)))

@@ -8,9 +8,9 @@ from tests.support import sizes
 pytestmark = pytest.mark.cluster
 
 # A step takes half a minute on Hadoop, and the other tests run train and classify there.
-ON_HADOOP = list(CASES) if FULL else ["evaluate"]
-MATRIX = [(hadoop, case) for case in ON_HADOOP] + [(spark, case) for case in CASES]
-MATRIX += [(spark_on_yarn, case) for case in ("train", "classify-join") if FULL]
+SOME = {hadoop: ["names-tag"], spark: ["evaluate-join", "index", "link-features", "places"]}
+ALL = {hadoop: CASES, spark: CASES, spark_on_yarn: ["train", "classify-join"]}
+MATRIX = [(runner, case) for runner, cases in (ALL if FULL else SOME).items() for case in cases]
 
 
 @pytest.mark.parametrize(("runner", "case"), MATRIX)
