@@ -1,7 +1,6 @@
 """An output folder that appears whole or not at all."""
 
 import os
-import posixpath
 import re
 from collections.abc import Iterable
 
@@ -20,7 +19,7 @@ class Output:
         self._name, self._overwrite = path, overwrite
         self.path = _real(absolute(path))
         self._store = store_of(self.path)
-        parent, name = posixpath.split(self.path)
+        parent, _, name = self.path.rpartition("/")
         self.draft = f"{parent}/.{name[:100]}.{os.urandom(4).hex()}.tmp"
 
     def check(self, inputs: Iterable[str] = ()) -> bool:
