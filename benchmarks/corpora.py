@@ -11,6 +11,7 @@ import duckdb
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
+import pyarrow.parquet
 
 from benchmarks.race import read_tsv
 from streamsort.columns.arrays import lists, offsets_of
@@ -93,6 +94,9 @@ def saved_as(kind: str, source: Path) -> Path:
 def _save(kind: str, source: Path, path: Path) -> None:
     if kind == "tsv.gz":
         path.write_bytes(gzip.compress(source.read_bytes(), 6))
+    elif kind == "arrow.parquet":
+        rows = read_tsv(source, id="text", label="text", text="text")
+        pyarrow.parquet.write_table(duckdb.sql(f"from {rows}").to_arrow_table(), path)
     elif kind == "files":
         lines = source.read_bytes().splitlines(keepends=True)
         path.mkdir()

@@ -53,11 +53,21 @@ def peer(script: str, *args: object) -> Command:
 def measure(command: Command, folder: Path) -> Timing:
     """The whole process, from start to exit."""
     folder.mkdir(parents=True)
+    for path in (part for part in command if isinstance(part, Path)):
+        _read_through(path)
     wrapped = [sys.executable, "-S", "-c", _MEASURE, "timing", *map(str, command)]
     with (folder / "stdout").open("wb") as stdout:
         subprocess.run(wrapped, cwd=folder, stdout=stdout, check=True)
     seconds, peak = map(float, (folder / "timing").read_text().split())
     return Timing(seconds, peak / (1 << 20 if sys.platform == "darwin" else 1 << 10))
+
+
+def _read_through(path: Path) -> None:
+    """Otherwise whoever runs first would pay for filling the page cache."""
+    for file in filter(Path.is_file, [path, *path.rglob("*")]):
+        with file.open("rb") as stream:
+            while stream.read(1 << 20):
+                pass
 
 
 def read_tsv(path: Path, **columns: str) -> str:

@@ -70,7 +70,7 @@ class Train(ModelJob):
         return bool(self.options.weighting == "rennie")
 
     def block_bytes(self) -> int:
-        return super().block_bytes() // self.features.growth
+        return super().block_bytes() // self.features.ngrams
 
     def min_buckets(self) -> int:
         # In a join, the words of a bucket must fit. Sums can spill to disk, but are slower then.

@@ -28,7 +28,7 @@ from streamsort.mapreduce.workers import run_forked
 from streamsort.storage.paths import is_uri
 
 _MIN_TASK_BYTES, _MAX_TASK_BYTES = 1 << 20, 256 << 20
-_BYTES_PER_BUCKET = 64 << 20
+_BYTES_PER_BUCKET = 32 << 20
 # Each block gives a table for each bucket, and very small tables cost more than they hold.
 _MAX_BUCKETS = 128
 _UNCOMBINED_BYTES = 2 << 30
