@@ -19,7 +19,8 @@ import pyarrow.compute as pc
 from streamsort.columns.arrays import Ints, coded, offsets_of, run_starts, sort_order, to_numpy
 from streamsort.columns.ranks import ranked
 from streamsort.columns.strings import hashes
-from streamsort.contexts.rows import COUNTS, codes_of
+from streamsort.contexts.keys import codes_of, only_used, places_in
+from streamsort.contexts.rows import COUNTS
 from streamsort.contexts.windows import Windows
 from streamsort.text.tokens import Tokens
 
@@ -76,8 +77,8 @@ class Grid:
             yield pa.table([second, first, count], schema=COUNTS)
             return
         # A word next to itself is one row, seen from both sides.
-        (ours, our_words), (theirs, their_words) = codes_of(first), codes_of(second)
-        twins = to_numpy(pc.index_in(our_words, their_words).fill_null(-1)).take(ours) == theirs
+        codes, words = codes_of(second)
+        twins = places_in(first, words) == codes
         yield pa.table([first, second, to_numpy(count) << twins], schema=COUNTS)
         yield pa.table([second, first, count], schema=COUNTS).filter(~twins)
 
@@ -124,19 +125,12 @@ class Grid:
             own = keys[edges[cell] : edges[cell + 1]]
             starts = run_starts(own)
             distinct = own.take(starts)
-            columns = [
-                _used(distinct >> _PLACE_BITS & _PLACE, words[cell // self.groups]),
-                _used(distinct & _PLACE, words[cell % self.groups]),
+            columns = [  # Most of a group's words are too rare to be in any one table.
+                only_used(distinct >> _PLACE_BITS & _PLACE, words[cell // self.groups]),
+                only_used(distinct & _PLACE, words[cell % self.groups]),
                 np.diff(starts, append=len(own)),
             ]
             yield cell, pa.Table.from_arrays(columns, schema=COUNTS)
-
-
-def _used(codes: Ints, words: pa.Array) -> pa.Array:
-    """A key column without the strings that it does not use: most words are too rare for that."""
-    used = np.zeros(len(words), bool)
-    used[codes] = True
-    return coded((np.cumsum(used, dtype=np.int32) - 1).take(codes), words.filter(used))
 
 
 def _placed(column: pa.ChunkedArray, offset: int) -> pa.Array:

@@ -10,6 +10,7 @@ from streamsort.columns.arrays import coded, offsets_of, ranges, to_numpy, whole
 from streamsort.columns.ranks import ranked
 from streamsort.columns.spool import Spool
 from streamsort.columns.tables import gather
+from streamsort.contexts.keys import places_in
 from streamsort.contexts.rows import NEIGHBOURS
 from streamsort.contexts.vectors import Matrix, as_matrix, in_runs, inverse_lengths, rounded
 
@@ -42,7 +43,7 @@ def _compare(words: pa.Array, vectors: Matrix, others: pa.Table, top: int) -> pa
     matrix = as_matrix(others["vector"].take(np.argsort(to_numpy(names.indices))))
     scores = vectors @ matrix.T
     scores *= inverse_lengths(matrix)
-    selves = to_numpy(pc.index_in(names.dictionary, words).fill_null(-1))
+    selves = places_in(names.dictionary, words)
     scores[selves[selves >= 0], np.flatnonzero(selves >= 0)] = 0
 
     place = max(len(matrix) - top, 0)

@@ -11,12 +11,11 @@ from collections.abc import Iterable
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from scipy import sparse
 
 from streamsort.columns.arrays import Floats, Ints, to_numpy
 from streamsort.columns.tables import gather
-from streamsort.contexts.rows import codes_of
+from streamsort.contexts.keys import codes_of, places_in
 
 _FIXED_POINT = 1 << 20
 _FOLD_BYTES = 32 << 20
@@ -60,8 +59,8 @@ def ppmi(
 
 
 def _numbers(column: pa.ChunkedArray, names: pa.Array) -> Ints:
-    """The place of each row's string among `names`, or -1."""
+    """As `places_in`, but without first giving the chunks one dictionary."""
     parts = [codes_of(chunk) for chunk in column.chunks]
-    found = pc.index_in(pa.chunked_array([strings for _, strings in parts]), names)
-    places = np.split(to_numpy(found.fill_null(-1)), np.cumsum([len(s) for _, s in parts]))
+    found = places_in(pa.chunked_array([strings for _, strings in parts]), names)
+    places = np.split(found, np.cumsum([len(s) for _, s in parts]))
     return np.concatenate([own.take(codes) for own, (codes, _) in zip(places, parts, strict=False)])

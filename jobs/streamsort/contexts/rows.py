@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.arrays import Bools, Ints, to_numpy, whole
+from streamsort.columns.arrays import Bools, to_numpy, whole
 from streamsort.errors import StreamsortError
 from streamsort.formats.rows import KEY, Rows
 from streamsort.formats.shapes import Column, Shape
@@ -59,12 +59,6 @@ class Source:
 def expect_own_rows(parser: ArgumentParser) -> None:
     """Any word can start a file, even "word", so nothing about its layout is guessed."""
     parser.set_defaults(header=False, delimiter="\t", quote="none")
-
-
-def codes_of(column: pa.Array | pa.ChunkedArray) -> tuple[Ints, pa.Array]:
-    """A key column as numbers, and the strings that they stand for."""
-    key = whole(column)
-    return to_numpy(key.indices), key.dictionary
 
 
 def _check_counts(table: pa.Table) -> Iterator[tuple[Bools, str]]:

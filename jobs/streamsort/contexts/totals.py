@@ -8,7 +8,7 @@ import pyarrow.compute as pc
 
 from streamsort.columns.arrays import coded, to_numpy
 from streamsort.columns.sums import sum_by
-from streamsort.contexts.rows import codes_of
+from streamsort.contexts.keys import codes_of
 
 
 def margin(counts: pa.Table, column: str) -> pa.Table:

@@ -16,12 +16,12 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamsort.columns.arrays import Ints, coded, run_starts, to_numpy, whole
+from streamsort.columns.arrays import coded, run_starts, to_numpy, whole
 from streamsort.columns.lookup import Lookup
 from streamsort.columns.ranks import ranked
 from streamsort.columns.sums import add_up
 from streamsort.columns.tables import concat
-from streamsort.contexts.rows import codes_of
+from streamsort.contexts.keys import codes_of, places_in
 from streamsort.formats.rows import KEY
 
 VOTES = pa.schema({"word": KEY, "label": KEY, "support": pa.int64()})
@@ -65,12 +65,12 @@ def count_votes(state: pa.Table, votes: Iterable[pa.Table], number: int, rounds:
     support = np.zeros(len(state), np.int64)  # For the label that each word holds.
     favourites = VOTES.empty_table()
     for sums in add_up(votes):
-        voters = _places(sums["word"], words)
+        voters = places_in(sums["word"], words)
         same = to_numpy(pc.equal(sums["label"].cast(pa.string()), held.take(voters)))
         support[voters[same]] = to_numpy(sums["support"])[same]
         favourites = strongest([favourites, sums])
 
-    voters = _places(favourites["word"], words)
+    voters = places_in(favourites["word"], words)
     offered, offers = whole(favourites["label"].cast(pa.string())), to_numpy(favourites["support"])
     allowed = (pc.greater if number % 2 else pc.less)(offered, held.take(voters))
     eager = support[voters] == 0 if number >= rounds - SETTLING_ROUNDS else offers > support[voters]
@@ -99,8 +99,3 @@ def strongest(tables: Iterable[pa.Table]) -> pa.Table:
     winners = order.take(run_starts(keys.take(leaders).take(order)))
     name = table.column_names[1]
     return table.take(leaders.take(winners)).set_column(1, name, seconds.take(winners))
-
-
-def _places(column: pa.ChunkedArray, words: pa.Array) -> Ints:
-    codes, strings = codes_of(column)
-    return to_numpy(pc.index_in(strings, words).take(codes))

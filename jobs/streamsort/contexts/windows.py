@@ -1,6 +1,5 @@
 """The words around a token or a span of tokens. A window never crosses a document."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -23,34 +22,20 @@ class Windows:
     lasts: Ints
 
     @classmethod
-    def around(cls, tokens: Tokens, starts: Ints, ends: Ints | None = None) -> "Windows":
-        """Spans are positions in `tokens.ids`, end exclusive; without `ends`, single tokens.
-
-        A span belongs to the document of its first token.
-        """
-        documents = tokens.offsets[:-1].searchsorted(starts, "right") - 1
+    def around(cls, tokens: Tokens, at: Ints) -> "Windows":
+        """Of single tokens, by their positions in `tokens.ids`."""
+        documents = tokens.offsets[:-1].searchsorted(at, "right") - 1
         firsts, lasts = tokens.offsets.take(documents), tokens.offsets.take(documents + 1)
-        return cls(tokens.ids, starts, starts + 1 if ends is None else ends, firsts, lasts)
+        return cls(tokens.ids, at, at + 1, firsts, lasts)
 
     def at(self, offset: int) -> Ints:
         """For each span, the id of one neighbour, or OUTSIDE: -1 is the word before, 1 after."""
-        if offset == 0:
-            raise ValueError("a span is not its own neighbour")
         if not len(self.ids):
             return np.full(len(self.starts), OUTSIDE, self.ids.dtype)
         places = self.starts + offset if offset < 0 else self.ends + (offset - 1)
         inside = places >= self.firsts if offset < 0 else places < self.lasts
         return np.where(inside, self.ids.take(places, mode="clip"), OUTSIDE)
 
-    def within(self, width: int) -> Iterator[tuple[int, Ints]]:
-        """(offset, its neighbours) from -width to width."""
-        return ((offset, self.at(offset)) for offset in offsets_within(width))
-
     def room_after(self) -> Ints:
         """For each span, how many tokens of its document follow it."""
         return self.lasts - self.ends
-
-
-def offsets_within(width: int) -> list[int]:
-    """2 -> [-2, -1, 1, 2]"""
-    return [offset for offset in range(-width, width + 1) if offset]

@@ -5,8 +5,9 @@ from collections.abc import Mapping
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.arrays import Ints, to_numpy, whole
+from streamsort.columns.arrays import Ints, to_numpy
 from streamsort.columns.sums import sum_by
+from streamsort.contexts.keys import codes_of
 from streamsort.names.evidence import Scores
 from streamsort.names.mentions import last_words, words_of
 from streamsort.names.sources import CONTEXT, NAME
@@ -40,8 +41,8 @@ def discourse_scores(mentions: pa.Table, scores: Scores) -> Scores:
     `document` is what the contexts of the others say. `full name` is, for a name of one word,
     what the spelling and parts of the longer ones say: of Ada Lovelace, for Lovelace.
     """
-    names = whole(mentions["name"]).dictionary_encode()
-    words, name = words_of(names.dictionary), to_numpy(names.indices)
+    name, names = codes_of(mentions["name"])
+    words = words_of(names)
     last = to_numpy(last_words(words).indices)[name]
     documents = np.unique(to_numpy(mentions["document"]), return_inverse=True)[1]
     group = np.unique(documents * (len(words.words) + 1) + last, return_inverse=True)[1]

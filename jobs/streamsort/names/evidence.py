@@ -85,13 +85,6 @@ def count_names(
     return count_features(features, labels[wanted], classes)
 
 
-def keyed_by(column: str, table: pa.Table) -> pa.Table:
-    """With a column of strings as the key."""
-    return table.drop_columns(column).add_column(
-        0, column, whole(table[column]).dictionary_encode()
-    )
-
-
 def class_columns(grid: Ints, prefix: str = "") -> dict[str, Ints]:
     return {f"{prefix}{label}": column for label, column in enumerate(grid.T)}
 

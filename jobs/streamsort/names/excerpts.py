@@ -23,6 +23,7 @@ from streamsort.columns.arrays import (
 from streamsort.columns.strings import hashes
 from streamsort.columns.sums import spill
 from streamsort.columns.tables import concat, gather
+from streamsort.contexts.keys import codes_of
 from streamsort.names.finding import NAME_LIKE, Runs, levels_of
 from streamsort.names.mentions import Mentions, encode_names, last_words, words_of
 from streamsort.names.passage import Passage
@@ -63,7 +64,7 @@ def _cut(text_hashes: Ints, passage: Passage, runs: Runs) -> pa.Table:
 
 def settle(excerpts: pa.Table, ordinary: pa.Table) -> pa.Table:
     """Keyed by last word, given the ordinariness of the first words."""
-    level = levels_of(whole(excerpts["first"]), ordinary)
+    level = levels_of(excerpts["first"], ordinary)
     cut = level >= to_numpy(excerpts["tolerance"])
     starts = np.where(cut, to_numpy(excerpts["second"]), to_numpy(excerpts["start"]))
     kept = np.flatnonzero(starts < to_numpy(excerpts["end"]))
@@ -101,7 +102,7 @@ def choose(tables: Iterable[pa.Table], limit: int, _depth: int = 1) -> Iterator[
 
 
 def _lowest_ranks(table: pa.Table, limit: int) -> pa.Table:
-    name, last = (to_numpy(whole(table[key]).indices) for key in ("name", "last"))
+    name, last = (codes_of(table[key])[0] for key in ("name", "last"))
     rows = np.unique(to_numpy(table["rank"]), return_index=True)[1]
     rows = rows[_first_of_each(name[rows], limit)]
     chosen = table.take(rows[_first_of_each(last[rows], max(limit, _MENTIONS_OF_LAST_WORD))])
@@ -115,7 +116,7 @@ def _lowest_ranks(table: pa.Table, limit: int) -> pa.Table:
 def among_first(chosen: pa.Table, limit: int) -> Bools:
     """Which of the chosen excerpts a lower limit for each name would have chosen."""
     first = np.zeros(len(chosen), bool)
-    first[_first_of_each(to_numpy(whole(chosen["name"]).indices), limit)] = True
+    first[_first_of_each(codes_of(chosen["name"])[0], limit)] = True
     return first
 
 

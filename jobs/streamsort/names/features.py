@@ -8,9 +8,10 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Ints, lists, offsets_of, to_numpy
-from streamsort.contexts.windows import OUTSIDE, offsets_within
+from streamsort.contexts.keys import codes_of, only_used, places_in
+from streamsort.contexts.windows import OUTSIDE
 from streamsort.names.mentions import WIDTH, Mentions, last_words, words_of
-from streamsort.names.passage import SENTENCE_END, places_in
+from streamsort.names.passage import SENTENCE_END
 from streamsort.text.tokens import Tokens
 
 Features = dict[str, Tokens]
@@ -31,7 +32,7 @@ def context_features(
     # The edge of a text is the end of a sentence.
     spelt = pa.concat_arrays([mentions.passage.forms.words, pa.array([SENTENCE_END])])
     edge = pc.index(spelt, SENTENCE_END).as_py()
-    near = {at: mentions.windows.at(at) for at in offsets_within(WIDTH)}
+    near = {at: mentions.windows.at(at) for at in range(-WIDTH, WIDTH + 1) if at}
     word = {at: np.where(near[at] == OUTSIDE, edge, near[at]) for at in (-2, -1, 1, 2)}
 
     features = {
@@ -46,13 +47,10 @@ def context_features(
             _spell(spelt, _NAME, word[1], word[2]),
         )
     if "class" in sources and classes:
-        class_of = np.append(to_numpy(classes.classes.indices), [-1])[
-            places_in(spelt, classes.words)
-        ]
-        left, right = class_of[word[-1]], class_of[word[1]]
-        names = classes.classes.dictionary
+        codes, names = codes_of(classes.classes)
+        class_of = np.append(codes, [-1])[places_in(spelt, classes.words)]
         features["class"] = _side_by_side(
-            _spell(names, "left", left), _spell(names, "right", right)
+            _spell(names, "left", class_of[word[-1]]), _spell(names, "right", class_of[word[1]])
         )
     return features
 
@@ -86,12 +84,9 @@ def name_features(names: pa.Array, sources: Collection[str]) -> Features:
             _spell(words.words, "...", np.where(several, lasts, -1)),
         )
     if "known" in sources:
-        wholes = pc.binary_join(
-            lists(words.offsets, words.words.take(words.ids)), " "
-        ).dictionary_encode()
-        features["known"] = Tokens(
-            wholes.dictionary, to_numpy(wholes.indices), np.arange(len(names) + 1)
-        )
+        spelt = lists(words.offsets, words.words.take(words.ids))
+        ids, wholes = codes_of(pc.binary_join(spelt, " "))
+        features["known"] = Tokens(wholes, ids, np.arange(len(names) + 1))
     return features
 
 
@@ -126,8 +121,5 @@ def _side_by_side(*columns: tuple[pa.Array, Ints]) -> Tokens:
 def _documents(words: pa.Array, grid: Ints) -> Tokens:
     """Each row's ids that are not -1. Words that no row has are dropped."""
     present = grid >= 0
-    ids = grid[present]
-    used = np.zeros(len(words), bool)
-    used[ids] = True
-    renumbered = np.cumsum(used, dtype=np.int32) - 1
-    return Tokens(words.filter(used), renumbered.take(ids), offsets_of(present.sum(axis=1)))
+    ids, used = codes_of(only_used(grid[present], words))
+    return Tokens(used, ids, offsets_of(present.sum(axis=1)))

@@ -9,7 +9,8 @@ import pyarrow as pa
 
 from streamsort.columns.arrays import Bools, Ints, coded, to_numpy
 from streamsort.columns.sums import sum_by
-from streamsort.names.passage import CAPITAL, TITLES, Passage, is_in, places_in
+from streamsort.contexts.keys import is_in, places_in
+from streamsort.names.passage import CAPITAL, TITLES, Passage
 from streamsort.names.phrases import Phrases
 from streamsort.text.located import BREAK, TOUCHING
 
@@ -111,10 +112,9 @@ def most_frequent(tables: Iterable[pa.Table]) -> pa.Table:
     return kept
 
 
-def levels_of(first_words: pa.DictionaryArray, ordinary: pa.Table) -> Ints:
+def levels_of(first_words: pa.Array | pa.ChunkedArray, ordinary: pa.Table) -> Ints:
     levels: Ints = np.append(to_numpy(ordinary["level"]), [NAME_LIKE])
-    levels = levels[places_in(first_words.dictionary, ordinary["word"])]
-    return levels.take(to_numpy(first_words.indices))
+    return levels[places_in(first_words, ordinary["word"])]
 
 
 @dataclass(frozen=True)

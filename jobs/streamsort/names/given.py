@@ -8,9 +8,9 @@ import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bools, Ints, to_numpy, whole
 from streamsort.columns.lookup import Lookup
+from streamsort.contexts.keys import keyed_by
 from streamsort.errors import StreamsortError
 from streamsort.formats.shapes import ID, Column, Shape
-from streamsort.names.evidence import keyed_by
 from streamsort.names.mentions import Mentions
 from streamsort.names.passage import Passage, passages
 

@@ -7,10 +7,11 @@ import pyarrow as pa
 
 from streamsort.bayes.formulas import SCALE
 from streamsort.columns.arrays import Bools, Floats, Ints, to_numpy, whole
+from streamsort.contexts.keys import is_in, places_in
 from streamsort.names.combining import sum_rows_by
 from streamsort.names.excerpts import among_first
 from streamsort.names.lists import UNLISTED, SeedLists, only_class
-from streamsort.names.passage import is_in, is_one_capitalised_word, places_in
+from streamsort.names.passage import is_one_capitalised_word
 
 # So many mentions can teach a name's class, and so many can overrule a list.
 _MIN_MENTIONS, _OVERRULING_MENTIONS = 3, 10
@@ -75,7 +76,7 @@ def label_excerpts(
     last = whole(excerpts["last"]).take(np.unique(name, return_index=True)[1])
     seed = places_in(names.dictionary, seeds.names)
     members = seeds.members_of(seed)
-    sound = (members == 0) & ~_among(last, ordinary_words)
+    sound = (members == 0) & ~is_in(last, ordinary_words)
     sound &= np.bincount(name, to_numpy(excerpts["sound"])) > 0
     members[_ordinary(pa.table({"last": last, "name": names.dictionary}), ordinary_words)] = 0
     members[sound] = seeds.shared_by_parts(names.dictionary.filter(sound))
@@ -105,10 +106,4 @@ def judge(names: Ints, scores: Ints, labels: Ints) -> Judgement:
 
 def _ordinary(names: pa.Table, ordinary_words: pa.Array) -> Bools:
     """Only a name of one word can be taken for an ordinary one."""
-    return _among(whole(names["last"]), ordinary_words) & is_one_capitalised_word(
-        whole(names["name"])
-    )
-
-
-def _among(words: pa.DictionaryArray, choices: pa.Array) -> Bools:
-    return is_in(words.dictionary, choices).take(to_numpy(words.indices))
+    return is_in(names["last"], ordinary_words) & is_one_capitalised_word(whole(names["name"]))

@@ -9,12 +9,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Ints, to_numpy, whole
+from streamsort.contexts.keys import places_in
 from streamsort.errors import StreamsortError
 from streamsort.formats.rows import Rows, format_rows
 from streamsort.formats.shapes import UNNUMBERED_LINES
 from streamsort.formats.survey import read_whole
 from streamsort.names.features import WordClasses
-from streamsort.names.passage import Passage, forms_of, matching, places_in, tidy
+from streamsort.names.passage import Passage, forms_of, matching, tidy
 from streamsort.storage.store import File
 
 # Every task holds the lists.

@@ -7,7 +7,8 @@ from functools import cached_property
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.arrays import Ints, batches, coded, run_starts, to_numpy
+from streamsort.columns.arrays import Ints, coded, to_numpy
+from streamsort.contexts.keys import whole_runs
 from streamsort.contexts.windows import Windows
 from streamsort.names.passage import Passage, tidy
 from streamsort.text.tokeniser import Tokeniser
@@ -26,7 +27,7 @@ class Mentions:
 
     @cached_property
     def texts(self) -> Ints:
-        return self.passage.text_of(self.starts)
+        return self.passage.text_starts.searchsorted(self.starts, "right") - 1
 
     @cached_property
     def names(self) -> pa.DictionaryArray:
@@ -42,9 +43,7 @@ class Mentions:
 
     def divide(self, limit: int) -> Iterator["Mentions"]:
         """Runs of about `limit` mentions. Those of one text stay together."""
-        edges = np.append(run_starts(self.texts), [len(self.texts)])
-        for batch in batches(edges, limit):
-            rows = slice(edges[batch.start], edges[batch.stop])
+        for rows in whole_runs(self.texts, limit):
             yield Mentions(self.passage, self.starts[rows], self.ends[rows])
 
     def reach(self) -> tuple[Ints, Ints]:

@@ -9,8 +9,9 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamsort.columns.arrays import Bools, Ints, batches, to_numpy, whole
+from streamsort.columns.arrays import Bools, batches, to_numpy, whole
 from streamsort.columns.strings import bytes_of
+from streamsort.contexts.keys import is_in
 from streamsort.text.located import TOUCHING, Located, locate
 from streamsort.text.scripts import fold
 from streamsort.text.tokens import Tokens
@@ -63,9 +64,6 @@ class Passage(Located):
         ids = to_numpy(forms.indices).take(self.tokens.ids)
         return Tokens(forms.dictionary, ids, self.tokens.offsets)
 
-    def text_of(self, places: Ints) -> Ints:
-        return self.text_starts.searchsorted(places, "right") - 1
-
 
 def passages(block: pa.Table) -> Iterator[tuple[pa.Table, Passage]]:
     """Runs of a block's rows, each with its `text` column read."""
@@ -105,12 +103,3 @@ def is_one_capitalised_word(names: pa.Array) -> Bools:
 
 def matching(strings: pa.Array, pattern: str) -> Bools:
     return to_numpy(pc.match_substring_regex(strings, pattern))
-
-
-def is_in(strings: pa.Array, choices: pa.Array) -> Bools:
-    return to_numpy(pc.is_in(strings, choices))
-
-
-def places_in(strings: pa.Array, choices: pa.Array) -> Ints:
-    """The number of each string among the choices, or -1."""
-    return to_numpy(pc.index_in(strings, choices).fill_null(-1))

@@ -7,7 +7,8 @@ import pyarrow as pa
 
 from streamsort.columns.arrays import Bools, ranges
 from streamsort.columns.strings import Packed, hashes
-from streamsort.names.passage import Passage, is_in, is_one_capitalised_word, tidy
+from streamsort.contexts.keys import is_in
+from streamsort.names.passage import Passage, is_one_capitalised_word, tidy
 from streamsort.text.located import BREAK
 
 _STEP = np.uint64(0x100000001B3)

@@ -11,9 +11,10 @@ import numpy as np
 import pyarrow as pa
 
 from streamsort.bayes.formulas import SCALE
-from streamsort.columns.arrays import Ints, to_numpy, whole
+from streamsort.columns.arrays import Ints, to_numpy
 from streamsort.columns.spool import Spool
 from streamsort.columns.tables import concat
+from streamsort.contexts.keys import codes_of, only_used
 from streamsort.names.evidence import class_columns, grid_in
 
 # Half a mention for each class, so that no class is ever ruled out.
@@ -58,10 +59,9 @@ def number_names(tables: Iterable[pa.Table]) -> tuple[pa.Array, Spool]:
     names, numbered = pa.array([], pa.string()), Spool()
     for table in tables:
         table = concat([table])
-        own = whole(table["name"])
-        used = own.indices.dictionary_encode()
-        merged = pa.concat_arrays([names, own.dictionary.take(used.dictionary)]).dictionary_encode()
-        numbers = merged.indices[len(names) :].take(used.indices)
+        own = only_used(*codes_of(table["name"]))
+        merged = pa.concat_arrays([names, own.dictionary]).dictionary_encode()
+        numbers = merged.indices[len(names) :].take(own.indices)
         numbered.append(table.set_column(0, "number", numbers))
         names = merged.dictionary
     return names, numbered

@@ -17,6 +17,7 @@ from streamsort.bayes.formulas import SCALE, best_labels
 from streamsort.columns.arrays import Ints, coded, to_numpy
 from streamsort.columns.lookup import Lookup
 from streamsort.columns.tables import concat, gather, pieces
+from streamsort.contexts.keys import keyed_by
 from streamsort.errors import StreamsortError
 from streamsort.formats.options import default_options
 from streamsort.formats.splits import Input
@@ -28,7 +29,7 @@ from streamsort.mapreduce.plan import Origin
 from streamsort.mapreduce.protocols import Key, Pairs, Tagged
 from streamsort.names import explaining, given
 from streamsort.names.combining import combine, discourse_scores
-from streamsort.names.evidence import Evidence, Replies, class_columns, grid_in, keyed_by
+from streamsort.names.evidence import Evidence, Replies, class_columns, grid_in
 from streamsort.names.features import context_features, features_of_mentions
 from streamsort.names.mentions import Mentions
 from streamsort.names.model import NameModel
