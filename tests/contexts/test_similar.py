@@ -8,7 +8,7 @@ import pyarrow as pa
 import pytest
 from scipy.stats import spearmanr
 
-from streamsort.contexts import nearest, similar, weigh
+from streamsort.contexts import nearest, sample, weigh
 from streamsort.contexts.vectors import as_column
 from streamsort.errors import StreamsortError
 from tests.contexts.answers import as_rows, count_contexts, ppmi, topical_texts, write_texts
@@ -99,7 +99,7 @@ def test_cells_lose_nothing_if_every_one_is_probed(counts, neighbours):
 
 def test_words_outside_the_sample_find_their_topic(tmp_path, monkeypatch):
     monkeypatch.setattr(weigh, "_COMMONEST_WORDS", 10)
-    monkeypatch.setattr(similar, "_RANDOM_WORDS", 60)
+    monkeypatch.setattr(sample, "_RANDOM_WORDS", 60)
     plain = write_rows(tmp_path / "c", as_rows(count_contexts(topical_texts(words=30, count=600))))
     options = "--top=3", "--cells=12", "--probes=4", "--dimensions=12"
     found = inline(plain, *options)

@@ -21,7 +21,7 @@ from streamsort.columns.merging import in_order
 from streamsort.columns.sums import add_up
 from streamsort.contexts.concordance import occurrences
 from streamsort.contexts.grid import Grid
-from streamsort.contexts.rows import CONTEXTS
+from streamsort.contexts.rows import CONTEXTS, WINDOW
 from streamsort.errors import StreamsortError
 from streamsort.formats.shapes import ID, UNLABELLED
 from streamsort.formats.splits import Input
@@ -35,7 +35,6 @@ from streamsort.text.tokens import Tokens
 
 log = logging.getLogger("streamsort.contexts")
 
-WINDOW = 5
 _MAX_WINDOW = 1000
 # Text gives about one distinct pair for every 20 bytes and unit of window. Buckets this small are
 # added up without spilling; beyond so many, their tables would be too small to pay.

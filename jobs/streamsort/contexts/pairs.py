@@ -3,14 +3,15 @@
 import csv
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamsort.columns.arrays import Floats, Ints, to_numpy, whole
+from streamsort.columns.arrays import Floats, to_numpy, whole
 from streamsort.contexts.vectors import as_matrix, inverse_lengths, rounded
 from streamsort.errors import StreamsortError
 from streamsort.formats.shapes import LINES
@@ -20,6 +21,7 @@ from streamsort.text.scripts import fold_text
 # The launcher holds the pairs, and one reducer the vectors of their words.
 MAX_PAIRS = 200_000
 _PAIRS_AT_ONCE = 8192
+_MILLION = 1_000_000  # A tally is a whole number.
 _HEADER = re.compile(r"(word|w|term)[ _]?(1|a)\t(word|w|term)[ _]?(2|b)", re.IGNORECASE)
 
 
@@ -53,15 +55,12 @@ class WordPairs:
             pa.array(words), pa.array(map(fold_text, words)), np.array(scores) if scored else None
         )
 
-    def __len__(self) -> int:
-        return len(self.words) // 2
-
     def wanted(self, table: pa.Table) -> pa.Table:
         """The rows whose word is in a pair."""
         return table.filter(pc.is_in(table["word"], pa.concat_arrays([self.words, self.folded])))
 
-    def score(self, vectors: pa.Table) -> tuple[Ints, pa.Table]:
-        """The numbers of the pairs whose words both have vectors, and their rows."""
+    def score(self, vectors: pa.Table) -> tuple[pa.Table, dict[str, int]]:
+        """The rows of the pairs whose words both have vectors, and the tally for `report`."""
         known, column = whole(vectors["word"]), whole(vectors["vector"])
         found = pc.coalesce(pc.index_in(self.words, known), pc.index_in(self.folded, known))
         places = to_numpy(found.fill_null(-1)).reshape(-1, 2)
@@ -73,7 +72,22 @@ class WordPairs:
             # In the same order as for neighbours, to give the same last place.
             cosines[run] = rounded((a * b).sum(axis=1) * inverse_lengths(b) * inverse_lengths(a))
         first, second = self.words.take(2 * covered), self.words.take(2 * covered + 1)
-        return covered, pa.table({"word": first, "other": second, "similarity": cosines})
+        rho = None if self.gold is None else spearman(cosines, self.gold[covered])
+        tally = {"covered": len(covered)}
+        if rho is not None:
+            tally["spearman"] = round(rho * _MILLION)
+        return pa.table({"word": first, "other": second, "similarity": cosines}), tally
+
+    def report(self, tally: Mapping[str, int]) -> tuple[dict[str, Any], str]:
+        """As facts, and as a sentence or two."""
+        total, covered = len(self.words) // 2, tally.get("covered", 0)
+        facts = {"pairs": total, "covered": covered}
+        coverage = f"Coverage: {covered:,} of {total:,} pairs ({covered / total:.1%})."
+        if self.gold is None:
+            return facts, coverage
+        rho = tally["spearman"] / _MILLION if "spearman" in tally else None
+        shown = "undefined" if rho is None else f"{rho:.3f}"
+        return facts | {"spearman": rho}, f"Spearman's correlation: {shown}. {coverage}"
 
 
 def spearman(a: Floats, b: Floats) -> float | None:

@@ -8,17 +8,49 @@ The power keeps rare contexts from weighing most.
 """
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
 from scipy import sparse
 
-from streamsort.columns.arrays import Floats, Ints, to_numpy
+from streamsort.columns.arrays import Floats, Ints, coded, to_numpy, whole
 from streamsort.columns.tables import gather
 from streamsort.contexts.keys import codes_of, places_in
+from streamsort.contexts.totals import Sums
 
 _FIXED_POINT = 1 << 20
 _FOLD_BYTES = 32 << 20
+
+
+class Weighed(NamedTuple):
+    """One bucket's words, and what every bucket knows."""
+
+    words: pa.Array
+    weights: sparse.csr_array
+    contexts: pa.Array
+    commonest: pa.Array
+    vocabulary: int  # How many words are common enough to keep, in all buckets.
+
+    @classmethod
+    def of(
+        cls,
+        rows: Iterable[pa.Table],
+        words: pa.Table,
+        contexts: pa.Table,
+        commonest: pa.Table,
+        sums: Sums,
+    ) -> "Weighed":
+        """From rows of counts, and tables of (name, total)."""
+        names, context_names = whole(words["name"]), whole(contexts["name"])
+        counts = count_matrix(rows, names, context_names)
+        weights = ppmi(counts, to_numpy(words["total"]), to_numpy(contexts["total"]), sums.mass)
+        return cls(names, weights, context_names, whole(commonest["name"]), sums.words)
+
+    def rows(self) -> pa.Table:
+        owners = np.repeat(np.arange(len(self.words)), np.diff(self.weights.indptr))
+        words, contexts = coded(owners, self.words), coded(self.weights.indices, self.contexts)
+        return pa.table({"word": words, "context": contexts, "weight": self.weights.data.round(6)})
 
 
 def smoothed(totals: Ints) -> Floats:

@@ -17,6 +17,8 @@ from streamsort.formats.survey import survey
 from streamsort.storage.manifest import NAME, Kind, Manifest
 from streamsort.storage.paths import absolute, store_of
 
+WINDOW = 5  # The default, which a plain file is taken to have.
+
 CONTEXTS = Kind("table of contexts", version=1)
 SIMILAR = Kind("table of similar words", version=1)
 CLUSTERS = Kind("table of clusters", version=1)
@@ -54,6 +56,18 @@ class Source:
         """A block from either place, in one chunk with the types of the schema."""
         columns = [whole(block[name].dictionary_encode()) for name in self.schema.names[:2]]
         return pa.Table.from_arrays([*columns, whole(block.column(2))], schema=self.schema)
+
+
+def counted_with(folders: list[dict[str, Any]], window: int | None) -> dict[str, Any]:
+    """The settings of `contexts`, as far as its folders' facts and a given window tell."""
+    names = "tokeniser", "window", "positional"
+    found = [{k: v for k, v in facts.items() if k in names} for facts in folders]
+    if any(settings != found[0] for settings in found):
+        raise StreamsortError("the folders differ in window, --positional or --token-pattern")
+    settings = {"window": window or WINDOW} | (found[0] if found else {})
+    if window not in (None, settings["window"]):
+        raise StreamsortError(f"the counts were made with --window {settings['window']}")
+    return settings
 
 
 def expect_own_rows(parser: ArgumentParser) -> None:

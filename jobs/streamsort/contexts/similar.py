@@ -18,23 +18,19 @@ from typing import Any
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.compute as pc
 from mrjob.step import MRStep
 
-from streamsort.columns.arrays import to_numpy, whole
 from streamsort.columns.spool import Spool
-from streamsort.columns.strings import hashes
 from streamsort.columns.tables import gather
-from streamsort.contexts import cells, vectors
+from streamsort.contexts import cells, sample, vectors
 from streamsort.contexts.nearest import neighbours
-from streamsort.contexts.pairs import WordPairs, spearman
+from streamsort.contexts.options import add_similar_options
+from streamsort.contexts.pairs import WordPairs
 from streamsort.contexts.vectors import as_column, as_matrix, in_runs, project
 from streamsort.contexts.weigh import Weigh
-from streamsort.errors import StreamsortError
 from streamsort.formats.splits import Input
 from streamsort.mapreduce.inbox import ALL, Inbox
 from streamsort.mapreduce.notes import Tallies
-from streamsort.mapreduce.options import at_least
 from streamsort.mapreduce.protocols import Key, Pairs, Tagged
 from streamsort.storage.paths import absolute
 
@@ -42,10 +38,8 @@ log = logging.getLogger("streamsort.contexts")
 
 BASIS, CENTRES, PROFILES = "0basis", "1centres", "2profiles"
 
-_RANDOM_WORDS = 8192
 _WORDS_AT_ONCE = 8192
 _SAMPLE_BYTES = 8 << 20
-_MILLION = 1_000_000
 
 
 class Similar(Weigh):
@@ -58,22 +52,11 @@ class Similar(Weigh):
 
     def configure_args(self) -> None:
         super().configure_args()
-        add, count = self.add_option, {"type": at_least(1), "metavar": "N"}
-        add("--top", default=10, help="neighbours for each word (default: 10)", **count)
-        add("--dimensions", default=256, help="of a word's vector (default: 256)", **count)
-        add("--cells", help="1 compares all pairs (default: the square root of the words)", **count)
-        add("--probes", default=20, help="more cells to a word miss less (default: 20)", **count)
-        instead = self.arg_parser.add_mutually_exclusive_group().add_argument
-        instead("--pairs", metavar="FILE", help="score these instead: word, word[, gold score]")
-        instead("--weights", action="store_true", help="write word, context, positive PMI instead")
+        add_similar_options(self.arg_parser)
 
     def prepare(self, scratch: str) -> dict[str, Input]:
-        options = self.options
-        for name, most in {"top": 1000, "dimensions": 1024, "cells": cells.MAX_CELLS}.items():
-            if (getattr(options, name) or 0) > most:
-                raise StreamsortError(f"--{name} may be {most} at most")
-        inputs = super().prepare(scratch)
-        self.pairs = None if options.pairs is None else WordPairs.read(options.pairs, scratch)
+        inputs, path = super().prepare(scratch), self.options.pairs
+        self.pairs = None if path is None else WordPairs.read(path, scratch)
         return inputs
 
     def other_inputs(self) -> list[str]:
@@ -93,14 +76,9 @@ class Similar(Weigh):
         weighed = self.weigh(values)
         profiles = vectors.profiles(weighed.words, weighed.weights)
         yield bucket, Tagged(PROFILES, profiles)
-        # Common words have the surest weights, and random ones stand for all the others.
-        ranks = hashes(whole(profiles["word"]), salt=1)
-        random = ranks / 2.0**64 * weighed.vocabulary <= _RANDOM_WORDS
-        common = to_numpy(pc.is_in(profiles["word"], weighed.commonest))
-        sample = profiles.append_column("rank", [ranks]).append_column("random", [random])
         sizes = {"contexts": [len(weighed.contexts)], "words": [weighed.vocabulary]}
         yield ALL, Tagged(BASIS, pa.table(sizes))
-        yield ALL, Tagged(PROFILES, sample.filter(random | common))
+        yield ALL, Tagged(PROFILES, sample.draw(profiles, weighed.commonest, weighed.vocabulary))
 
     def fit_sample(self, key: Key, values: Iterator[Tagged]) -> Pairs:
         if key != ALL:
@@ -108,17 +86,16 @@ class Similar(Weigh):
             return
         inbox, options = Inbox(values), self.options
         contexts, words = (column[0].as_py() for column in inbox.needed(BASIS).columns)
-        sample = Spool(t.combine_chunks() for t in gather(inbox.take(PROFILES), _SAMPLE_BYTES))
-        if not any(sample):
+        drawn = Spool(t.combine_chunks() for t in gather(inbox.take(PROFILES), _SAMPLE_BYTES))
+        if not any(drawn):
             return
-        basis = vectors.fit_basis(sample, contexts, options.dimensions)
+        basis = vectors.fit_basis(drawn, contexts, options.dimensions)
         shared = {BASIS: basis.astype(np.int16)}
         if self.pairs is None:
             count = options.cells or cells.cell_count(words)
-            shared[CENTRES] = cells.find_centres(_random_vectors(sample, basis), count)
+            shared[CENTRES] = cells.find_centres(sample.random_vectors(drawn, basis), count)
         for tag, matrix in shared.items():
-            value = Tagged(tag, pa.table({"row": as_column(matrix)}))
-            yield from ((bucket, value) for bucket in range(self.plan.buckets))
+            yield from self.to_every_bucket(Tagged(tag, pa.table({"row": as_column(matrix)})))
 
     def send_to_cells(self, bucket: int, values: Iterator[Tagged]) -> Pairs:
         inbox = Inbox(values)
@@ -138,11 +115,8 @@ class Similar(Weigh):
 
     def score_pairs(self, key: str, tables: Iterator[pa.Table]) -> Pairs:
         assert self.pairs is not None
-        covered, rows = self.pairs.score(pa.concat_tables(tables))
-        self.tally("pairs", {"covered": len(covered)})
-        if self.pairs.gold is not None:
-            rho = spearman(to_numpy(rows["similarity"]), self.pairs.gold[covered])
-            self.tally("pairs", {} if rho is None else {"spearman": round(rho * _MILLION)})
+        rows, counts = self.pairs.score(pa.concat_tables(tables))
+        self.tally("pairs", counts)
         yield None, rows
 
     def _vectors(self, basis: pa.Table | None, inbox: Inbox) -> Iterator[pa.Table]:
@@ -165,23 +139,9 @@ class Similar(Weigh):
             sizes = words["placed"], words["all"], words["all"] - words["common"]
             log.info("Compared {:,} of {:,} words; {:,} are below --min-count.".format(*sizes))
             return facts | {"top": options.top}
-        total, covered = len(self.pairs), tallies["pairs"]["covered"]
-        facts |= {"pairs": total, "covered": covered}
-        report = f"Coverage: {covered:,} of {total:,} pairs ({covered / total:.1%})."
-        if self.pairs.gold is not None:
-            rho = tallies["pairs"].get("spearman")
-            facts["spearman"] = None if rho is None else rho / _MILLION
-            shown = "undefined" if rho is None else f"{rho / _MILLION:.3f}"
-            report = f"Spearman's correlation: {shown}. {report}"
+        scores, report = self.pairs.report(tallies["pairs"])
         print(report, file=sys.stderr)  # It is a result, so -q does not hide it.
-        return facts
-
-
-def _random_vectors(sample: Spool, basis: vectors.Matrix) -> vectors.Matrix:
-    """The vectors of the sample's random words in order of hash, or of all if they have none."""
-    table = pa.concat_tables(project(profiles, basis) for profiles in sample).sort_by("rank")
-    random = table.filter(table["random"])
-    return as_matrix((random or table)["vector"])
+        return facts | scores
 
 
 if __name__ == "__main__":

@@ -1,6 +1,7 @@
 """The margins of a table of counts, and the strings with the largest."""
 
 from collections.abc import Iterable
+from typing import NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -9,6 +10,18 @@ import pyarrow.compute as pc
 from streamsort.columns.arrays import coded, to_numpy
 from streamsort.columns.sums import sum_by
 from streamsort.contexts.keys import codes_of
+
+
+class Sums(NamedTuple):
+    mass: int = 0  # Of the contexts: see `pmi.mass`.
+    words: int = 0  # That are common enough to keep.
+
+    @classmethod
+    def of(cls, shares: pa.Table) -> "Sums":
+        return cls(*(sum(column.to_pylist()) for column in shares.columns))
+
+    def table(self) -> pa.Table:
+        return pa.Table.from_pylist([self._asdict()])
 
 
 def margin(counts: pa.Table, column: str) -> pa.Table:
