@@ -80,38 +80,37 @@ class Cluster(Tree):
             yield from [(ALL, edges)] if small else self.by_bucket(edges)
 
     def run_all_rounds(self, key: str, tables: Iterator[pa.Table]) -> Pairs:
-        edges = Spool(gather(tables, BUCKET_BYTES))
+        edges = _on_disk(tables)
         state = votes.own_labels(edges)
         for number in range(self.rounds):
             state = votes.count_votes(state, votes.cast_votes(state, edges), number, self.rounds)
         return self.name_clusters(key, [_by_label(state)])
 
     def start_voting(self, bucket: int, tables: Iterator[pa.Table]) -> Pairs:
-        edges = Spool(tables)
+        edges = _on_disk(tables)
         return self._vote(bucket, votes.own_labels(edges), edges)
 
     def run_round(self, number: int, bucket: int, values: Iterator[Tagged]) -> Pairs:
         inbox = Inbox(values)
         state = votes.count_votes(inbox.needed(STATE), inbox.take(VOTES), number, self.rounds)
         if number + 1 < self.rounds:
-            return self._vote(bucket, state, inbox.take(EDGES))
+            return self._vote(bucket, state, _on_disk(inbox.take(EDGES)))
         return self.by_bucket(_by_label(state))
 
-    def _vote(self, bucket: int, state: pa.Table, tables: Iterable[pa.Table]) -> Pairs:
-        edges = Spool(concat([table]) for table in gather(tables, BUCKET_BYTES))
+    def _vote(self, bucket: int, state: pa.Table, edges: Spool) -> Pairs:
         yield bucket, Tagged(STATE, state)
         yield from ((bucket, Tagged(EDGES, table)) for table in edges)
         for cast in votes.cast_votes(state, edges):
             yield from tagged(VOTES, self.by_bucket(cast))
 
     def name_clusters(self, bucket: Key, tables: Iterable[pa.Table]) -> Pairs:
-        members = Spool(gather(tables, BUCKET_BYTES))
+        members = _on_disk(tables)
         central = _by_label(votes.VOTES.empty_table())
         for table in members:
             central = votes.strongest([central, table])
         self.tally("size", {"clusters": len(central)})
         names = Lookup([central.select(["label", "word"]).rename_columns(["label", "cluster"])])
-        named = (rows for table in members for rows in names.join(concat([table])))
+        named = (rows for table in members for rows in names.join(table))
         for table in in_order(rows.select(["cluster", "word"]).cast(_SPELT) for rows in named):
             self.tally("size", {"words": len(table)})
             yield None, table.select(["word", "cluster"])
@@ -122,6 +121,11 @@ class Cluster(Tree):
         words, clusters = tallies["size"]["words"], tallies["size"]["clusters"]
         log.info("Grouped %s words in %s clusters.", f"{words:,}", f"{clusters:,}")
         return {"words": words, "clusters": clusters}
+
+
+def _on_disk(tables: Iterable[pa.Table]) -> Spool:
+    """In few tables, since each one costs a pass over the bucket's words."""
+    return Spool(concat([table]) for table in gather(tables, BUCKET_BYTES))
 
 
 def _by_label(state: pa.Table) -> pa.Table:
