@@ -10,7 +10,10 @@ from streamsort.columns.arrays import Bools, Ints, to_numpy, whole
 from streamsort.columns.lookup import Lookup
 from streamsort.contexts.keys import keyed_by
 from streamsort.errors import StreamsortError
+from streamsort.formats.options import default_options
 from streamsort.formats.shapes import ID, Column, Shape
+from streamsort.formats.splits import Input
+from streamsort.formats.survey import survey
 from streamsort.names.mentions import Mentions
 from streamsort.names.passage import Passage, passages
 
@@ -21,12 +24,17 @@ def _check(table: pa.Table) -> Iterable[tuple[Bools, str]]:
 
 
 # Further columns are ignored, so the rows that tagging writes will do.
-MENTIONS = Shape(
+_MENTIONS = Shape(
     (Column("id", ID.synonyms), Column("start", ("begin",), "int64"), Column("end", (), "int64")),
     tuple(("id", "start", "end", *[""] * more) for more in range(5)),
     _check,
     unquoted_widths=(3, 4, 5, 6, 7),
 )
+
+
+def open_mentions(path: str, max_bad: int, scratch: str) -> Input:
+    """The options that describe the documents' files do not apply to this one."""
+    return survey([path], _MENTIONS, default_options(_MENTIONS, max_bad=max_bad), scratch)
 
 
 def match(

@@ -1,6 +1,5 @@
 """The user's lists: the names of each class, and the class of each word."""
 
-from argparse import ArgumentTypeError
 from collections.abc import Sequence
 from dataclasses import dataclass
 
@@ -21,14 +20,6 @@ from streamsort.storage.store import File
 # Every task holds the lists.
 MAX_CLASSES, MAX_LINES = 64, 1_000_000
 UNLISTED = -1
-
-
-def class_and_file(argument: str) -> tuple[str, str]:
-    """An argparse type."""
-    name, _, path = argument.partition("=")
-    if not name.strip() or not name.isprintable() or not path:
-        raise ArgumentTypeError(f"{argument!r} is not NAME=FILE")
-    return name, path
 
 
 @dataclass(frozen=True)

@@ -5,7 +5,7 @@ each name's new prior be its share of mentions in each class. Repeat until no sh
 """
 
 from collections import deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 import pyarrow as pa
@@ -52,6 +52,21 @@ def converge(mentions: Iterable[pa.Table], names: int, classes: int, iterate: bo
     """The counts after the last pass, or else after the first."""
     each = passes(mentions, names, classes)
     return deque(each, maxlen=1)[0] if iterate else next(each)
+
+
+def settled(counts: Ints) -> Ints:
+    """The log priors to tag with. A lone mention would only confirm itself."""
+    return log_priors(counts * (counts.sum(axis=1, keepdims=True) > 1))
+
+
+def shares(names: pa.Array, counts: Ints, classes: Sequence[str]) -> pa.Table:
+    """(name, mentions, then each class and its share)"""
+    sizes = counts.sum(axis=1)
+    columns = {"name": names, "mentions": sizes}
+    for label, name in enumerate(classes):
+        columns[f"class {label}"] = pa.repeat(name, len(names))
+        columns[f"share {label}"] = (counts[:, label] / sizes).round(6)
+    return pa.table(columns)
 
 
 def number_names(tables: Iterable[pa.Table]) -> tuple[pa.Array, Spool]:

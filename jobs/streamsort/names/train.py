@@ -31,7 +31,6 @@ from streamsort.mapreduce import join
 from streamsort.mapreduce.inbox import Inbox, tagged
 from streamsort.mapreduce.job import DOCUMENTS, BlockJob
 from streamsort.mapreduce.notes import Tallies
-from streamsort.mapreduce.options import at_least
 from streamsort.mapreduce.plan import Origin
 from streamsort.mapreduce.protocols import Key, Pairs, Tagged
 from streamsort.names import excerpts, held_out, labelling, sample
@@ -39,11 +38,12 @@ from streamsort.names.combining import by_context
 from streamsort.names.evidence import Evidence, Replies, count_features, count_names
 from streamsort.names.features import context_features
 from streamsort.names.finding import count_cases, find_runs, most_frequent, ordinary_words
-from streamsort.names.lists import UNLISTED, SeedLists, class_and_file, read_word_classes
+from streamsort.names.lists import UNLISTED, SeedLists, read_word_classes
 from streamsort.names.model import MODEL, describe_model, list_words
+from streamsort.names.options import add_training_options, switched_on
 from streamsort.names.passage import passages
 from streamsort.names.phrases import Phrases, phrases_among
-from streamsort.names.sources import USUAL_WEIGHTS, add_switches, switched_on
+from streamsort.names.sources import USUAL_WEIGHTS
 from streamsort.storage.paths import absolute
 
 log = logging.getLogger("streamsort.names")
@@ -72,13 +72,7 @@ class TrainNames(BlockJob):
 
     def configure_args(self) -> None:
         super().configure_args()
-        add = self.add_option
-        how = {"action": "append", "dest": "lists", "type": class_and_file, "required": True}
-        add("--class", **how, metavar="NAME=FILE", help="a list of names; a class may have several")
-        add("--word-classes", metavar="FILE", help="word<TAB>class: lemmas, tags or clusters")
-        add("--max-mentions", type=at_least(1), metavar="N", help=_MAX_MENTIONS)
-        add_switches(add)
-        add("--no-self-training", action="store_false", dest="self_training", help=_LISTS_ALONE)
+        add_training_options(self.add_option)
 
     def prepare(self, scratch: str) -> dict[str, Input]:
         options = self.options
@@ -245,8 +239,6 @@ class TrainNames(BlockJob):
         return facts
 
 
-_MAX_MENTIONS = "count at most N mentions of a name (default: 10 to 1,000, fewer for longer lists)"
-_LISTS_ALONE = "do not let clear contexts add names to the lists, or overrule them"
 _SUMMARY = (
     "{}: {:,} listed; left out {:,} in two classes, {:,} ordinary words and {:,} that the text "
     "contradicts; found {:,} names and counted {:,} mentions."
