@@ -27,12 +27,6 @@ class Judgement(NamedTuple):
     overruled: Bools
 
 
-def mention_limit(listed: int) -> int:
-    """A million mentions, shared out. A long list's most frequent names are its most doubtful:
-    English and England are surnames. A short list needs all the mentions that it can get."""
-    return min(max(1_000_000 // listed, 10), 1000)
-
-
 def judged_mentions(counted: Ints, limit: int) -> Floats:
     """A guess from those counted: between as many and, if every name is frequent, many more."""
     guess: Floats = counted * max(1, JUDGED_MENTIONS / limit) ** 0.5

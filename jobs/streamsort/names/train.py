@@ -12,7 +12,6 @@ Counts are (feature, fold, a count for each class). Replies come only from other
 name's own, so every name is scored as if no list had it.
 """
 
-import logging
 from collections.abc import Iterable, Iterator
 from itertools import count
 from typing import Any
@@ -25,7 +24,6 @@ from streamsort.columns.arrays import Ints, to_numpy, whole
 from streamsort.columns.spool import Spool
 from streamsort.columns.sums import add_up
 from streamsort.columns.tables import concat, gather
-from streamsort.errors import StreamsortError
 from streamsort.formats.splits import Input
 from streamsort.mapreduce import join
 from streamsort.mapreduce.inbox import Inbox, tagged
@@ -38,15 +36,12 @@ from streamsort.names.combining import by_context
 from streamsort.names.evidence import Evidence, Replies, count_features, count_names
 from streamsort.names.features import context_features
 from streamsort.names.finding import count_cases, find_runs, most_frequent, ordinary_words
-from streamsort.names.lists import UNLISTED, SeedLists, read_word_classes
-from streamsort.names.model import MODEL, describe_model, list_words
-from streamsort.names.options import add_training_options, switched_on
+from streamsort.names.lists import UNLISTED
+from streamsort.names.model import MODEL, list_words
+from streamsort.names.options import add_training_options
 from streamsort.names.passage import passages
-from streamsort.names.phrases import Phrases, phrases_among
-from streamsort.names.sources import USUAL_WEIGHTS
+from streamsort.names.training import Training
 from streamsort.storage.paths import absolute
-
-log = logging.getLogger("streamsort.names")
 
 # Tags, which say what a table holds, in the order in which they arrive.
 WORDS, EXCERPTS, SEEDS = "1 words", "2 excerpts", "3 seeds"
@@ -54,7 +49,7 @@ WORDS, EXCERPTS, SEEDS = "1 words", "2 excerpts", "3 seeds"
 ROWS, UNSEEN, FREQUENT, SAMPLE = "rows", "unseen", "frequent", "sample"
 
 _TABLE_BYTES = 16 << 20
-_SCORES_AT_ONCE = _MENTIONS_IN_MEMORY = 100_000
+_SCORES_AT_ONCE = 100_000
 
 
 class TrainNames(BlockJob):
@@ -75,18 +70,9 @@ class TrainNames(BlockJob):
         add_training_options(self.add_option)
 
     def prepare(self, scratch: str) -> dict[str, Input]:
-        options = self.options
-        self.seeds = seeds = SeedLists.read(options.lists, scratch)
+        self.training = Training.of(self.options, scratch)
+        self.seeds = seeds = self.training.seeds
         self.classes = len(seeds.classes)
-        options.max_mentions = options.max_mentions or labelling.mention_limit(len(seeds.names))
-        if options.max_mentions > _MENTIONS_IN_MEMORY:
-            raise StreamsortError(f"--max-mentions may be {_MENTIONS_IN_MEMORY:,} at most")
-        self.phrases = Phrases.of(phrases_among(seeds.names))
-        self.sources, self.word_classes = switched_on(USUAL_WEIGHTS, options), None
-        if options.word_classes and "class" in self.sources:
-            self.word_classes = read_word_classes(options.word_classes, scratch)
-        elif "class" in self.sources:
-            self.sources.remove("class")
         inputs: dict[str, Input] = {DOCUMENTS: self.survey(scratch), SEEDS: seeds.as_input(scratch)}
         self.size = sum(source.size for source in inputs.values())
         return inputs
@@ -119,7 +105,9 @@ class TrainNames(BlockJob):
         def cut_and_count() -> Iterator[pa.Table]:
             for rows, passage in passages(block):
                 cases.append(count_cases(passage))
-                yield from excerpts.cut_out(rows["text"], passage, find_runs(passage, self.phrases))
+                yield from excerpts.cut_out(
+                    rows["text"], passage, find_runs(passage, self.training.phrases)
+                )
 
         for found in gather(cut_and_count(), _TABLE_BYTES):
             yield from tagged(EXCERPTS, self.by_bucket(concat([found])))
@@ -139,7 +127,7 @@ class TrainNames(BlockJob):
         if bucket == FREQUENT:
             self.tally("ordinary words", list_words(most_frequent(table for _, table in values)))
             return
-        inbox, limit, numbers = Inbox(values), self.options.max_mentions, count()
+        inbox, limit, numbers = Inbox(values), self.training.max_mentions, count()
         ordinary = (inbox.whole(WORDS) or ordinary_words([]))["word"]
         seen = np.zeros(len(self.seeds.names) + 1, bool)
         for chosen in excerpts.choose(inbox.take(EXCERPTS), max(limit, labelling.JUDGED_MENTIONS)):
@@ -155,7 +143,9 @@ class TrainNames(BlockJob):
             yield f"{UNSEEN} {bucket}", Tagged(SEEDS, unseen)
 
     def request_contexts(self, address: str, fold: int, block: pa.Table) -> Pairs:
-        features = context_features(excerpts.mentions_in(block), self.sources, self.word_classes)
+        features = context_features(
+            excerpts.mentions_in(block), self.training.sources, self.training.word_classes
+        )
         yield from self.offer(
             count_features(features, to_numpy(block["counted"]), self.classes), fold
         )
@@ -205,15 +195,17 @@ class TrainNames(BlockJob):
         yield from self.vote(names.dictionary, labels, fold)
 
         held = held.append_column("trusted", pa.array(labels[name] != UNLISTED))
-        sizes = labelling.judged_mentions(replies.totals("left"), self.options.max_mentions)
+        sizes = labelling.judged_mentions(replies.totals("left"), self.training.max_mentions)
         if drawn := sample.draw(held, scores, sizes, address):
             yield from join.request(
-                SAMPLE, *sample.ask(drawn, self.sources, fold), self.plan.buckets
+                SAMPLE, *sample.ask(drawn, self.training.sources, fold), self.plan.buckets
             )
 
     def fit_and_write(self, key: str, values: Iterator[Tagged]) -> Pairs:
         if key == SAMPLE:
-            weights, accuracies = sample.fit(*join.meet(values), self.sources, self.classes)
+            weights, accuracies = sample.fit(
+                *join.meet(values), self.training.sources, self.classes
+            )
             self.tally("weights", {source: round(100 * w) for source, w in weights.items()})
             self.tally("held out", {what: round(1000 * a) for what, a in accuracies.items()})
         else:
@@ -223,26 +215,17 @@ class TrainNames(BlockJob):
         return join.offer(held_out.in_fold(counts, fold), self.plan.buckets)
 
     def vote(self, names: pa.Array, labels: Ints, fold: int, votes: Ints | int = 1) -> Pairs:
-        return self.offer(count_names(names, labels, votes, self.sources, self.classes), fold)
+        return self.offer(
+            count_names(names, labels, votes, self.training.sources, self.classes), fold
+        )
 
     def count(self, what: str, labels: Ints) -> None:
         counts = np.bincount(labels[labels != UNLISTED], minlength=self.classes)
         self.tally(what, dict(zip(self.seeds.classes, counts.tolist(), strict=True)))
 
     def summarise(self, tallies: Tallies) -> dict[str, Any]:
-        facts = describe_model(self.seeds, self.sources, self.word_classes, tallies)
-        for name, counts in facts["classes"].items():
-            summary = _SUMMARY.format(name, *counts.values())
-            if not counts["seen"]:
-                raise StreamsortError(f"{summary} Each class needs some: names keep their case.")
-            log.info(summary)
-        return facts
+        return self.training.report(tallies)
 
-
-_SUMMARY = (
-    "{}: {:,} listed; left out {:,} in two classes, {:,} ordinary words and {:,} that the text "
-    "contradicts; found {:,} names and counted {:,} mentions."
-)
 
 if __name__ == "__main__":
     TrainNames.run()
