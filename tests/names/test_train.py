@@ -2,10 +2,11 @@ import json
 import re
 from collections import Counter
 
+import pyarrow as pa
 import pytest
 
 from streamsort.errors import StreamsortError
-from streamsort.names import excerpts
+from streamsort.names import excerpts, held_out
 from tests.names.corpus import (
     class_options,
     make_corpus,
@@ -55,13 +56,21 @@ def test_the_model_does_not_depend_on_sizes_or_order(tmp_path, seed, monkeypatch
     documents, *lists = training_arguments(tmp_path, seed, ("firm", "person", "place"))
     run("names train", documents, *lists, "--max-mentions", 2, "-o", tmp_path / "a")
     write_rows(documents, rows(documents.read_text())[::-1])
-    if seed:  # A bucket's excerpts are then divided on disk.
+    if seed:  # A bucket's excerpts are then divided on disk, and among many blocks.
         monkeypatch.setattr(excerpts, "_CHOOSE_BYTES", 4000)
+        monkeypatch.setattr(held_out, "_SCORES_AT_ONCE", 30)
     small = sizes(block=1500, split=5000, buckets=2 + seed)
     run("names train", documents, *lists[::-1], "--max-mentions", 2, "-o", tmp_path / "b", *small)
     assert stored_rows(tmp_path / "a") == stored_rows(tmp_path / "b")
     assert facts(tmp_path / "a") == facts(tmp_path / "b")
     assert facts(tmp_path / "a")["held_out"]["all"] > 0.9
+
+
+def test_folds_share_a_block_since_each_block_writes_to_every_bucket():
+    mentions = pa.table({"last": [f"word{n % 100}" for n in range(300)]})
+    [block] = held_out.blocks(mentions, classes=2)
+    assert set(block["fold"].to_pylist()) == set(range(held_out.FOLDS))
+    assert len(block.group_by(["last", "fold"]).aggregate([])) == 100
 
 
 def test_doubtful_seeds_are_left_out_and_counted(tmp_path):

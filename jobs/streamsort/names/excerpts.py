@@ -13,7 +13,6 @@ import pyarrow as pa
 from streamsort.columns.arrays import (
     Bools,
     Ints,
-    coded,
     ranges,
     run_starts,
     sort_order,
@@ -23,10 +22,11 @@ from streamsort.columns.arrays import (
 from streamsort.columns.strings import hashes
 from streamsort.columns.sums import spill
 from streamsort.columns.tables import concat, gather
-from streamsort.contexts.keys import codes_of
-from streamsort.names.finding import NAME_LIKE, Runs, levels_of
+from streamsort.contexts.keys import codes_of, only_used
+from streamsort.names.finding import NAME_LIKE, Runs, find_runs, levels_of
 from streamsort.names.mentions import Mentions, encode_names, last_words, words_of
 from streamsort.names.passage import Passage
+from streamsort.names.phrases import Phrases
 
 # One last word, such as County, may have any number of names.
 _MENTIONS_OF_LAST_WORD = 2000
@@ -35,9 +35,9 @@ _CHOOSE_BYTES = 24 << 20
 _SPREAD = np.uint64(0xD6E8FEB86659FD93)  # Odd, so that different places keep different ranks.
 
 
-def cut_out(texts: pa.ChunkedArray, passage: Passage, runs: Runs) -> Iterator[pa.Table]:
+def cut_out(texts: pa.ChunkedArray, passage: Passage, phrases: Phrases) -> Iterator[pa.Table]:
     """Keyed by first word, with both names that the run may turn out to be."""
-    documents = hashes(whole(texts))
+    documents, runs = hashes(whole(texts)), find_runs(passage, phrases)
     for at in range(0, len(runs.starts), _CUT_AT_ONCE):
         yield _cut(documents, passage, Runs(*(column[at : at + _CUT_AT_ONCE] for column in runs)))
 
@@ -106,10 +106,8 @@ def _lowest_ranks(table: pa.Table, limit: int) -> pa.Table:
     rows = np.unique(to_numpy(table["rank"]), return_index=True)[1]
     rows = rows[_first_of_each(name[rows], limit)]
     chosen = table.take(rows[_first_of_each(last[rows], max(limit, _MENTIONS_OF_LAST_WORD))])
-    for at, key in enumerate(("last", "name")):  # Without the strings that no row has.
-        used = whole(chosen[key]).indices.dictionary_encode()
-        strings = whole(chosen[key]).dictionary.take(used.dictionary)
-        chosen = chosen.set_column(at, key, coded(to_numpy(used.indices), strings))
+    for at, key in enumerate(("last", "name")):
+        chosen = chosen.set_column(at, key, only_used(*codes_of(chosen[key])))
     return chosen
 
 

@@ -6,10 +6,12 @@ import numpy as np
 import pyarrow as pa
 
 from streamsort.bayes.formulas import SCALE
-from streamsort.columns.arrays import Bools, Floats, Ints, to_numpy, whole
-from streamsort.contexts.keys import is_in, places_in
-from streamsort.names.combining import sum_rows_by
+from streamsort.columns.arrays import Bools, Ints, to_numpy, whole
+from streamsort.contexts.keys import codes_of, is_in, places_in
+from streamsort.names.combining import by_context, sum_rows_by
+from streamsort.names.evidence import Scores
 from streamsort.names.excerpts import among_first
+from streamsort.names.held_out import NO_FOLD
 from streamsort.names.lists import UNLISTED, SeedLists, only_class
 from streamsort.names.passage import is_one_capitalised_word
 
@@ -20,17 +22,9 @@ _MAX_VOTES = 10
 
 
 class Judgement(NamedTuple):
-    """For each name."""
-
-    verdicts: Ints  # The class that its contexts clearly favour, or UNLISTED.
-    votes: Ints  # How many listings that is worth.
-    overruled: Bools
-
-
-def judged_mentions(counted: Ints, limit: int) -> Floats:
-    """A guess from those counted: between as many and, if every name is frequent, many more."""
-    guess: Floats = counted * max(1, JUDGED_MENTIONS / limit) ** 0.5
-    return guess
+    votes: pa.Table  # (name, label, fold, votes), by the lists and by the text.
+    trusted: Bools  # For each mention: whether a list has its name, and is not overruled.
+    outcomes: dict[str, Ints]  # The labels of the names that were seen, contradicted and added.
 
 
 def audit(
@@ -83,8 +77,34 @@ def label_excerpts(
     return labelled.filter((labels != UNLISTED) | (np.bincount(name)[name] >= _MIN_MENTIONS))
 
 
-def judge(names: Ints, scores: Ints, labels: Ints) -> Judgement:
-    """From each mention's name and context scores, and each name's label.
+def judge(held: pa.Table, scores: Scores, self_training: bool) -> Judgement:
+    """The names of some mentions (name, label, fold), given their scores."""
+    name = codes_of(held["name"])[0]
+    names = held.select(["name", "label", "fold"]).take(np.unique(name, return_index=True)[1])
+    labels = to_numpy(names["label"])
+    outcomes, votes = {"seen": labels}, []
+    if self_training:
+        verdicts, worth, overruled = _verdicts(name, by_context(scores), labels)
+        outcomes["contradicted"], labels = labels[overruled], np.where(overruled, UNLISTED, labels)
+        outcomes["added"] = verdicts[labels == UNLISTED]
+        votes.append(_votes(names["name"], verdicts, NO_FOLD, worth))
+    votes.append(_votes(names["name"], labels, to_numpy(names["fold"]), 1))
+    return Judgement(pa.concat_tables(votes), labels[name] != UNLISTED, outcomes)
+
+
+def listings(seeds: pa.Table) -> pa.Table:
+    """One vote for each row of (name, label, fold)."""
+    return _votes(seeds["name"], to_numpy(seeds["label"]), to_numpy(seeds["fold"]), 1)
+
+
+def _votes(names: pa.ChunkedArray, labels: Ints, folds: Ints | int, votes: Ints | int) -> pa.Table:
+    numbers = np.array(np.broadcast_arrays(labels, folds, votes), np.int64)
+    return pa.table([names, *numbers], ["name", "label", "fold", "votes"])
+
+
+def _verdicts(names: Ints, scores: Ints, labels: Ints) -> tuple[Ints, Ints, Bools]:
+    """For each name: the class that its contexts clearly favour or else UNLISTED, how many
+    listings that is worth, and whether it overrules the label.
 
     By chance alone a lead grows as the root of the mentions, so that is its unit.
     """
@@ -95,7 +115,7 @@ def judge(names: Ints, scores: Ints, labels: Ints) -> Judgement:
     votes[sizes < _MIN_MENTIONS] = 0
     verdicts = np.where(votes > 0, sums.argmax(axis=1), UNLISTED)
     overruled = (votes > 0) & (verdicts != labels) & (sizes >= _OVERRULING_MENTIONS)
-    return Judgement(verdicts, votes, overruled)
+    return verdicts, votes, overruled
 
 
 def _ordinary(names: pa.Table, ordinary_words: pa.Array) -> Bools:

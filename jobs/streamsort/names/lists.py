@@ -64,6 +64,10 @@ class SeedLists:
         members[matching(tokens.words, r"^\p{Lu}$")] = ~np.uint64(0)
         return of_last & np.bitwise_and.reduceat(members.take(tokens.ids), tokens.offsets[:-1])
 
+    def count_labels(self, labels: Ints) -> dict[str, int]:
+        counts = np.bincount(labels[labels != UNLISTED], minlength=len(self.classes))
+        return dict(zip(self.classes, counts.tolist(), strict=True))
+
     def count_by_class(self, members: Ints) -> dict[str, int]:
         bits = {name: np.uint64(1 << bit) for bit, name in enumerate(self.classes)}
         return {name: int(np.count_nonzero(members & bit)) for name, bit in bits.items()}

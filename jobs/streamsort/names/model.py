@@ -92,7 +92,7 @@ def describe_model(
 
 def _joined(strings: Sequence[str]) -> str:
     """One long string loads faster than many short ones, and keeps the manifest readable."""
-    return "".join(f"{string}\t" for string in strings)
+    return "\t".join([*strings, ""])
 
 
 def _strings(joined: str) -> pa.StringArray:

@@ -5,14 +5,15 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.arrays import Floats, run_starts, to_numpy, whole
+from streamsort.columns.arrays import Bools, Ints, run_starts, to_numpy, whole
 from streamsort.columns.strings import hashes
-from streamsort.names import weights
+from streamsort.contexts.keys import codes_of
+from streamsort.names import held_out, weights
 from streamsort.names.combining import discourse_scores
-from streamsort.names.evidence import Evidence, Replies, Scores, class_columns, grid_in
+from streamsort.names.evidence import Evidence, Scores, class_columns, grid_in
 from streamsort.names.excerpts import keyed_by_last_word
 from streamsort.names.features import features_of_mentions
-from streamsort.names.held_out import requests_from
+from streamsort.names.labelling import JUDGED_MENTIONS
 from streamsort.names.lists import UNLISTED
 from streamsort.names.sources import CONTEXT
 
@@ -20,31 +21,38 @@ from streamsort.names.sources import CONTEXT
 _SIZE = 60_000
 
 
-def draw(held: pa.Table, scores: Scores, totals: Floats, address: str) -> pa.Table:
-    """Seed mentions with their context scores, given roughly each class's mentions in other folds.
+def draw(held: pa.Table, scores: Scores, trusted: Bools, counted: Ints, limit: int) -> pa.Table:
+    """Seed mentions with their context scores.
 
+    `counted` has for each fold each class's mentions in the others, up to `limit` for a name.
     Mentions with one last word are drawn together, since they are each other's discourse.
     """
     seeds = to_numpy(held["label"]) != UNLISTED
-    held = held.select(["name", "label", "trusted", "document", "rank"]).filter(seeds)
-    labels, last = to_numpy(held["label"]), keyed_by_last_word(whole(held["name"]))
-    lots = (hashes(last.dictionary, salt=2) >> np.uint64(32))[to_numpy(last.indices)]
-    share = _SIZE / len(totals) ** 2 / np.maximum(totals, 1)
-    # With a class that only this fold has, the scores say nothing about the sources.
-    drawn = (lots < share[labels] * 2**32) & totals.all()
+    held = held.append_column("trusted", pa.array(trusted))
+    held = held.select(["name", "label", "fold", "trusted", "document", "rank"]).filter(seeds)
+    labels, folds = to_numpy(held["label"]), to_numpy(held["fold"])
+    last, words = codes_of(keyed_by_last_word(whole(held["name"])))
+    lots = (hashes(words, salt=2) >> np.uint64(32))[last]
+    # A guess: between as many as were counted and, if every name is frequent, many more.
+    judged = counted * max(1, JUDGED_MENTIONS / limit) ** 0.5
+    share = _SIZE / counted.shape[1] ** 2 / np.maximum(judged, 1)
+    # With a class that only one fold has, that fold's scores say nothing about the sources.
+    drawn = (lots < share[folds, labels] * 2**32) & counted[folds].all(axis=1)
     columns = {name: held[name] for name in held.column_names}
-    columns["block"] = hashes(pa.array([address])).repeat(len(held))
     for source, grid in scores.items():
         columns |= class_columns(grid[seeds], f"{source} ")
     return pa.table(columns).filter(drawn)
 
 
-def ask(drawn: pa.Table, sources: Sequence[str], fold: int) -> tuple[pa.Table, pa.Table]:
-    """What to hold, and the requests for the names' own features, which say whose they are."""
+def ask(drawn: pa.Table, sources: Sequence[str], address: str) -> tuple[pa.Table, pa.Table]:
+    """What to hold, and the requests for the names' own features. Both say whose they are."""
     evidence = Evidence.of(features_of_mentions(whole(drawn["name"]).dictionary_encode(), sources))
-    requests = requests_from(evidence, fold)
-    blocks = pa.repeat(drawn["block"][0], len(requests))
-    return evidence.beside(drawn), requests.append_column("block", blocks)
+    block = hashes(pa.array([address]))
+    held, requests = (
+        table.append_column("block", [block.repeat(len(table))])
+        for table in (evidence.beside(drawn), evidence.requests())
+    )
+    return held, requests
 
 
 def fit(
@@ -54,7 +62,7 @@ def fit(
     answers = _by_block(list(replies))
     blocks = _by_block([held])
     parts = [
-        Replies(rows, [answers[block]] if block in answers else [], classes).scores()
+        held_out.score(rows, [answers[block]] if block in answers else [], classes)[0]
         for block, rows in blocks.items()
     ]
     held = pa.concat_tables(blocks.values())
@@ -69,7 +77,7 @@ def fit(
     labels = to_numpy(held["label"])
     if len(np.unique(labels)) < 2:  # Too few names to learn from.
         return {}, {}
-    counted = weights.importance(to_numpy(whole(held["name"]).dictionary_encode().indices), labels)
+    counted = weights.importance(codes_of(held["name"])[0], labels)
     # A name that the text has overruled is still tested, but would teach to distrust the text.
     fitted = weights.fit(scores, labels, counted * to_numpy(held["trusted"]))
     trials = {source: {source: 1.0} for source in sources} | {"all": fitted}

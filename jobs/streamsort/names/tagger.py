@@ -15,7 +15,7 @@ from streamsort.bayes.formulas import SCALE, best_labels
 from streamsort.columns.arrays import Ints, coded, to_numpy
 from streamsort.names import explaining
 from streamsort.names.combining import combine, discourse_scores
-from streamsort.names.evidence import Evidence, Replies, class_columns, grid_in
+from streamsort.names.evidence import Evidence, Replies, add_replies, class_columns, grid_in
 from streamsort.names.features import WordClasses, context_features, features_of_mentions
 from streamsort.names.mentions import Mentions
 from streamsort.names.sources import DISCOURSE
@@ -52,7 +52,7 @@ class Tagger:
                 yield evidence.beside(pa.table(columns)), evidence.requests()
 
     def score(self, held: pa.Table, answers: Iterable[pa.Table]) -> pa.Table:
-        replies = Replies(held, answers, len(self.classes))
+        replies = Replies(held, add_replies(held, answers, len(self.classes)))
         scores = replies.scores()
         discourse = discourse_scores(held, scores) if self._discourse else {}
         columns = {name: held[name] for name in ("name", "id", "start", "end")}

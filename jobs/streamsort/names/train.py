@@ -8,8 +8,8 @@
 5  add up the counts and answer      -> the model's rows for spellings and parts
 6  fit the weights to the sample, and write the rows
 
-Counts are (feature, fold, a count for each class). Replies come only from other folds than the
-name's own, so every name is scored as if no list had it.
+`excerpts` and `held_out` have the record shapes. A name is scored only by the counts of other
+folds than its own, as if no list had it.
 """
 
 from collections.abc import Iterable, Iterator
@@ -20,7 +20,7 @@ import numpy as np
 import pyarrow as pa
 from mrjob.step import MRStep
 
-from streamsort.columns.arrays import Ints, to_numpy, whole
+from streamsort.columns.arrays import to_numpy, whole
 from streamsort.columns.spool import Spool
 from streamsort.columns.sums import add_up
 from streamsort.columns.tables import concat, gather
@@ -32,11 +32,7 @@ from streamsort.mapreduce.notes import Tallies
 from streamsort.mapreduce.plan import Origin
 from streamsort.mapreduce.protocols import Key, Pairs, Tagged
 from streamsort.names import excerpts, held_out, labelling, sample
-from streamsort.names.combining import by_context
-from streamsort.names.evidence import Evidence, Replies, count_features, count_names
-from streamsort.names.features import context_features
-from streamsort.names.finding import count_cases, find_runs, most_frequent, ordinary_words
-from streamsort.names.lists import UNLISTED
+from streamsort.names.finding import count_cases, most_frequent, ordinary_words
 from streamsort.names.model import MODEL, list_words
 from streamsort.names.options import add_training_options
 from streamsort.names.passage import passages
@@ -49,7 +45,6 @@ WORDS, EXCERPTS, SEEDS = "1 words", "2 excerpts", "3 seeds"
 ROWS, UNSEEN, FREQUENT, SAMPLE = "rows", "unseen", "frequent", "sample"
 
 _TABLE_BYTES = 16 << 20
-_SCORES_AT_ONCE = 100_000
 
 
 class TrainNames(BlockJob):
@@ -71,9 +66,8 @@ class TrainNames(BlockJob):
 
     def prepare(self, scratch: str) -> dict[str, Input]:
         self.training = Training.of(self.options, scratch)
-        self.seeds = seeds = self.training.seeds
-        self.classes = len(seeds.classes)
-        inputs: dict[str, Input] = {DOCUMENTS: self.survey(scratch), SEEDS: seeds.as_input(scratch)}
+        seeds = self.training.seeds.as_input(scratch)
+        inputs: dict[str, Input] = {DOCUMENTS: self.survey(scratch), SEEDS: seeds}
         self.size = sum(source.size for source in inputs.values())
         return inputs
 
@@ -82,7 +76,7 @@ class TrainNames(BlockJob):
         return [absolute(path) for path in paths if path]
 
     def min_buckets(self) -> int:
-        buckets = join.buckets_for(self.size * max(1, self.classes // 4))
+        buckets = join.buckets_for(self.size * max(1, self.training.classes // 4))
         return buckets + (buckets > 1 and buckets % 2)  # An even number shares out better.
 
     def steps(self) -> list[MRStep]:
@@ -105,9 +99,7 @@ class TrainNames(BlockJob):
         def cut_and_count() -> Iterator[pa.Table]:
             for rows, passage in passages(block):
                 cases.append(count_cases(passage))
-                yield from excerpts.cut_out(
-                    rows["text"], passage, find_runs(passage, self.training.phrases)
-                )
+                yield from excerpts.cut_out(rows["text"], passage, self.training.phrases)
 
         for found in gather(cut_and_count(), _TABLE_BYTES):
             yield from tagged(EXCERPTS, self.by_bucket(concat([found])))
@@ -127,33 +119,22 @@ class TrainNames(BlockJob):
         if bucket == FREQUENT:
             self.tally("ordinary words", list_words(most_frequent(table for _, table in values)))
             return
-        inbox, limit, numbers = Inbox(values), self.training.max_mentions, count()
+        inbox, seeds, limit = Inbox(values), self.training.seeds, self.training.max_mentions
         ordinary = (inbox.whole(WORDS) or ordinary_words([]))["word"]
-        seen = np.zeros(len(self.seeds.names) + 1, bool)
+        seen, addresses = np.zeros(len(seeds.names) + 1, bool), (f"{bucket} {n}" for n in count())
         for chosen in excerpts.choose(inbox.take(EXCERPTS), max(limit, labelling.JUDGED_MENTIONS)):
-            chosen = labelling.label_excerpts(self.seeds, chosen, ordinary, limit)
+            chosen = labelling.label_excerpts(seeds, chosen, ordinary, limit)
             seen[to_numpy(chosen["seed"])] = True
-            self.count("mentions", to_numpy(chosen["counted"]))
-            for fold, block in held_out.blocks(chosen, _SCORES_AT_ONCE // self.classes):
-                yield from self.request_contexts(f"{fold} {bucket} {next(numbers)}", fold, block)
+            self.tally("mentions", seeds.count_labels(to_numpy(chosen["counted"])))
+            for block in held_out.blocks(chosen, self.training.classes):
+                counts, held, requests = self.training.contexts(block)
+                yield from join.offer(counts, self.plan.buckets)
+                yield from join.request(next(addresses), held, requests, self.plan.buckets)
         if listed := inbox.whole(SEEDS):
-            for what, counts in labelling.audit(self.seeds, listed, ordinary).items():
-                self.tally(what, counts)
-            unseen = labelling.unseen_seeds(self.seeds, listed, ordinary, seen)
+            for what, by_class in labelling.audit(seeds, listed, ordinary).items():
+                self.tally(what, by_class)
+            unseen = labelling.unseen_seeds(seeds, listed, ordinary, seen)
             yield f"{UNSEEN} {bucket}", Tagged(SEEDS, unseen)
-
-    def request_contexts(self, address: str, fold: int, block: pa.Table) -> Pairs:
-        features = context_features(
-            excerpts.mentions_in(block), self.training.sources, self.training.word_classes
-        )
-        yield from self.offer(
-            count_features(features, to_numpy(block["counted"]), self.classes), fold
-        )
-        held = block.select(["label", "document", "rank"])
-        held = held.append_column("name", block["name"].cast(pa.string()))
-        evidence = Evidence.of(features)
-        requests = held_out.requests_from(evidence, fold)
-        yield from join.request(address, evidence.beside(held), requests, self.plan.buckets)
 
     def add_and_answer(self, key: Key, values: Iterator[Tagged]) -> Pairs:
         rows = Spool()
@@ -163,9 +144,7 @@ class TrainNames(BlockJob):
                 rows.append(held_out.without_folds(counts))
                 yield held_out.number_folds(counts)
 
-        for address, (tag, table) in join.answer(key, values, add_and_keep):
-            passing = isinstance(key, str)
-            yield address, Tagged(tag, table if passing else held_out.from_other_folds(table))
+        yield from join.answer(key, values, add_and_keep)
         yield from ((f"{ROWS} {key}", Tagged(ROWS, counts)) for counts in rows)
 
     def count_spellings(self, key: str, values: Iterator[Tagged]) -> Pairs:
@@ -173,55 +152,34 @@ class TrainNames(BlockJob):
             yield from join.answer(key, values)
         elif key.startswith(UNSEEN):
             for _, listed in values:
-                for fold, rows in held_out.blocks(listed, _SCORES_AT_ONCE // self.classes):
-                    yield from self.vote(whole(rows["name"]), to_numpy(rows["label"]), fold)
+                for block in held_out.blocks(listed, self.training.classes):
+                    yield from self.vote(labelling.listings(block))
         else:
-            yield from self.judge(key, int(key.split()[0]), *join.meet(values))
+            yield from self.judge(key, *join.meet(values))
 
-    def judge(self, address: str, fold: int, held: pa.Table, answers: Iterable[pa.Table]) -> Pairs:
-        replies, names = (
-            Replies(held, answers, self.classes),
-            whole(held["name"]).dictionary_encode(),
-        )
-        scores, name = replies.scores(), to_numpy(names.indices)
-        labels = to_numpy(held["label"])[np.unique(name, return_index=True)[1]]
-        self.count("seen", labels)
-        if self.options.self_training:
-            verdicts, votes, overruled = labelling.judge(name, by_context(scores), labels)
-            self.count("contradicted", labels[overruled])
-            labels = np.where(overruled, UNLISTED, labels)
-            self.count("added", verdicts[labels == UNLISTED])
-            yield from self.vote(names.dictionary, verdicts, held_out.NO_FOLD, votes)
-        yield from self.vote(names.dictionary, labels, fold)
+    def judge(self, address: str, held: pa.Table, replies: Iterable[pa.Table]) -> Pairs:
+        training = self.training
+        scores, counted = held_out.score(held, replies, training.classes)
+        votes, trusted, outcomes = labelling.judge(held, scores, self.options.self_training)
+        for what, labels in outcomes.items():
+            self.tally(what, training.seeds.count_labels(labels))
+        yield from self.vote(votes)
+        if drawn := sample.draw(held, scores, trusted, counted, training.max_mentions):
+            held, requests = sample.ask(drawn, training.sources, address)
+            yield from join.request(SAMPLE, held, requests, self.plan.buckets)
 
-        held = held.append_column("trusted", pa.array(labels[name] != UNLISTED))
-        sizes = labelling.judged_mentions(replies.totals("left"), self.training.max_mentions)
-        if drawn := sample.draw(held, scores, sizes, address):
-            yield from join.request(
-                SAMPLE, *sample.ask(drawn, self.training.sources, fold), self.plan.buckets
-            )
+    def vote(self, votes: pa.Table) -> Pairs:
+        counts = held_out.count_names(votes, self.training.sources, self.training.classes)
+        return join.offer(counts, self.plan.buckets)
 
     def fit_and_write(self, key: str, values: Iterator[Tagged]) -> Pairs:
-        if key == SAMPLE:
-            weights, accuracies = sample.fit(
-                *join.meet(values), self.training.sources, self.classes
-            )
-            self.tally("weights", {source: round(100 * w) for source, w in weights.items()})
-            self.tally("held out", {what: round(1000 * a) for what, a in accuracies.items()})
-        else:
+        if key != SAMPLE:
             yield from ((None, counts) for _, counts in values)
-
-    def offer(self, counts: pa.Table, fold: int) -> Pairs:
-        return join.offer(held_out.in_fold(counts, fold), self.plan.buckets)
-
-    def vote(self, names: pa.Array, labels: Ints, fold: int, votes: Ints | int = 1) -> Pairs:
-        return self.offer(
-            count_names(names, labels, votes, self.training.sources, self.classes), fold
-        )
-
-    def count(self, what: str, labels: Ints) -> None:
-        counts = np.bincount(labels[labels != UNLISTED], minlength=self.classes)
-        self.tally(what, dict(zip(self.seeds.classes, counts.tolist(), strict=True)))
+            return
+        held, replies = join.meet(values)
+        weights, right = sample.fit(held, replies, self.training.sources, self.training.classes)
+        self.tally("weights", {source: round(100 * w) for source, w in weights.items()})
+        self.tally("held out", {what: round(1000 * share) for what, share in right.items()})
 
     def summarise(self, tallies: Tallies) -> dict[str, Any]:
         return self.training.report(tallies)

@@ -1,13 +1,19 @@
-"""What every task of `names train` is given, and the facts that the model keeps of it."""
+"""The lists and settings that every task of `names train` is given."""
 
 import logging
 from argparse import Namespace
 from dataclasses import dataclass
 from typing import Any
 
+import pyarrow as pa
+
+from streamsort.columns.arrays import to_numpy
 from streamsort.errors import StreamsortError
 from streamsort.mapreduce.notes import Tallies
-from streamsort.names.features import WordClasses
+from streamsort.names.evidence import Evidence
+from streamsort.names.excerpts import mentions_in
+from streamsort.names.features import WordClasses, context_features
+from streamsort.names.held_out import count_features
 from streamsort.names.lists import SeedLists, read_word_classes
 from streamsort.names.model import describe_model
 from streamsort.names.options import switched_on
@@ -44,6 +50,22 @@ class Training:
             sources.remove("class")
         phrases = Phrases.of(phrases_among(seeds.names))
         return cls(seeds, phrases, sources, word_classes, max_mentions)
+
+    @property
+    def classes(self) -> int:
+        return len(self.seeds.classes)
+
+    def contexts(self, excerpts: pa.Table) -> tuple[pa.Table, pa.Table, pa.Table]:
+        """For a block of labelled excerpts: the counts of the seeds' contexts, what the block
+        holds on to, and its requests for the counts of all its contexts.
+        """
+        features = context_features(mentions_in(excerpts), self.sources, self.word_classes)
+        labels, folds = to_numpy(excerpts["counted"]), to_numpy(excerpts["fold"])
+        counts = count_features(features, labels, folds, self.classes)
+        held = excerpts.select(["label", "fold", "document", "rank"])
+        held = held.append_column("name", excerpts["name"].cast(pa.string()))
+        evidence = Evidence.of(features)
+        return counts, evidence.beside(held), evidence.requests()
 
     def report(self, tallies: Tallies) -> dict[str, Any]:
         """Logs what became of each list, and returns the model's facts."""
