@@ -15,10 +15,10 @@ LISTED = ["Rio de Janeiro", "Frankfurt am Main", "Long Beach", "aspirin", "åŒ—äº
 WORDS = {"the": COMMON, "in": COMMON, "long": COMMON, "bath": ORDINARY, "new": ORDINARY}
 
 
-def names_in(*texts):
+def names_in(*texts, listed=LISTED):
     words = pa.table({"word": list(WORDS), "level": list(WORDS.values())})
     passage = Passage.of(pa.array(texts))
-    places = Finder(Phrases.of(pa.array(LISTED)), words)(passage)
+    places = Finder(Phrases.of(pa.array(listed)), words)(passage)
     return Mentions(passage, *places).names.to_pylist()
 
 
@@ -44,6 +44,11 @@ def names_in(*texts):
 )
 def test_names_are_found(text, names):
     assert names_in(text) == names
+
+
+def test_a_long_listed_name_does_not_make_headings_names():
+    name, heading = " ".join(["Krung thep"] * 8), " ".join(["Big"] * 13)
+    assert names_in(f"to {name}, see {heading}", listed=[name]) == [name]
 
 
 def test_no_name_crosses_documents():

@@ -52,7 +52,8 @@ def find_runs(passage: Passage, phrases: Phrases) -> Runs:
     lasts = np.flatnonzero(inside & ~np.append(linked[1:], False))
     # A lone letter is seldom a name, and a very long run is a heading or shouting.
     wanted = (passage.ends[lasts] - passage.starts[firsts] > 1) | listed[firsts]
-    wanted &= lasts - firsts < max(_LONGEST_NAME, len(phrases.levels))
+    longest = np.where(listed[firsts] & listed[lasts], len(phrases.levels), 0)
+    wanted &= lasts - firsts < np.maximum(longest, _LONGEST_NAME)
     firsts, lasts = firsts[wanted], lasts[wanted]
 
     alone, opening = firsts == lasts, opens(passage, firsts)
