@@ -175,3 +175,9 @@ def test_the_cities_of_the_world(shared):
 def test_real_dumps_agree_with_brute_force(shared, name):
     path = shared / "geonames" / name
     assert_right(places(path, "--keep-ambiguous"), read_dump(path), respell_name)
+
+
+def test_no_limit_on_the_spread_leaves_valid_json(tmp_path):
+    gazetteer = write_rows(tmp_path / "g.tsv", [("name", "lat", "lon"), ("Oslo", 59.9, 10.7)])
+    run("places", gazetteer, "--max-spread-km", "inf", "-o", tmp_path / "out")
+    assert json.loads((tmp_path / "out" / "_streamsort.json").read_text())["max_spread_km"] is None

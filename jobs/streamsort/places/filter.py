@@ -9,7 +9,6 @@ The points of a name to plot go once more under that name as the key, where a re
 
 import logging
 from collections.abc import Iterator
-from dataclasses import asdict
 from typing import TYPE_CHECKING, Any
 
 import pyarrow as pa
@@ -120,7 +119,7 @@ class Places(BlockJob):
             log.warning("No place has a name with a letter or a digit: check --name-field.")
         log.info(self.judge.describe(names, places))
         words = [self.options.min_words, self.options.max_words]
-        return {PLACES: places, "names": names, "words": words, **asdict(self.judge)}
+        return {PLACES: places, "names": names, "words": words, **self.judge.facts()}
 
     def results(self, runner: "Launch") -> dict[str, Any]:
         """Also writes the GeoJSON and the plot."""

@@ -1,9 +1,9 @@
 """Which names are kept, and the rows that say so."""
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 from itertools import chain
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -71,6 +71,10 @@ class Judge:
             counts += np.bincount(verdicts, minlength=len(VERDICTS))
             parts.append(self._rows(named.names, firsts, gaussians, verdicts))
         return Judged(dict(zip(VERDICTS, counts.tolist(), strict=True)), chain(*parts))
+
+    def facts(self) -> dict[str, Any]:
+        """JSON has no infinity, so no limit is None."""
+        return asdict(self) | ({"max_spread_km": None} if np.isinf(self.max_spread_km) else {})
 
     def describe(self, counts: Mapping[str, int], places: int) -> str:
         kept, ambiguous, rare = (counts[verdict] for verdict in VERDICTS)
