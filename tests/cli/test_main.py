@@ -1,3 +1,5 @@
+import re
+
 import pytest
 
 from streamsort.commands import COMMANDS
@@ -10,8 +12,15 @@ def test_help_lists_the_commands():
 
 
 @pytest.mark.parametrize("name", COMMANDS)
-def test_each_commands_help_has_an_example(name):
-    assert f"Example: streamsort {name} " in cli(*name.split(), "--help")
+def test_each_commands_help_has_its_columns_and_an_example(name):
+    text = cli(*name.split(), "--help")
+    assert re.search(r"^(Writes|Prints): +\S", text, re.M)
+    if re.match(r"usage: .*\.\.\.", text):  # It takes input files.
+        assert re.search(r"^Reads: +\S", text, re.M)
+    example = re.search(rf"^Example: streamsort {name} (.*)", text, re.M)
+    assert example
+    for option in re.findall(r"(?<!\S)-[\w-]+", example[1]):
+        assert re.search(rf"^  {option}\b", text, re.M), option
 
 
 @pytest.mark.parametrize(

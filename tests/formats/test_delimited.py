@@ -180,3 +180,20 @@ def test_a_bad_row_stops_the_survey_or_is_skipped(row, reason):
         read(path)
     result = read(path, "--max-bad=1")
     assert (result.rows, len(result.bad)) == (DOCS, 1)
+
+
+def test_texts_with_stray_commas_are_not_taken_for_bad_rows():
+    texts = ["It came late", "Late, and broken", "No refund yet", "Fine, thanks"]
+    path = save("t.csv", "".join(f"{text}\n" for text in texts))
+    with pytest.raises(StreamsortError, match=r"2 of its first 4 rows .* give --format text"):
+        read(path, shape=UNLABELLED)
+    assert read(path, "--format=text", shape=UNLABELLED).column(1) == texts
+
+
+def test_advice_fits_the_file_and_the_job():
+    with pytest.raises(StreamsortError, match="2 columns are needed, separated by tabs"):
+        read(save("spaces.tsv", TSV.replace("\t", "    ")))
+    path = save("t.tsv", as_tsv((text, label) for _, label, text in ROWS))
+    with pytest.raises(StreamsortError, match=r"looks like labels: give --text-field$"):
+        read(path, shape=UNLABELLED)
+    assert read(path, "--text-field=1", shape=UNLABELLED).column(1) == [row[2] for row in ROWS]

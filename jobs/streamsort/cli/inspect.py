@@ -4,33 +4,34 @@ Prints:  a summary; with --word, the rows word, label, count
 Example: streamsort inspect model --word refund
 """
 
-import argparse
 import sys
 
 from streamsort.bayes.model import Model
 from streamsort.bayes.report import align, shown
 from streamsort.bayes.settings import choose_settings
 from streamsort.bayes.telling import counts_of, telling_words
+from streamsort.cli.arguments import add_model, model_of, new_parser
 from streamsort.errors import StreamsortError
 from streamsort.formats.rows import format_rows
 from streamsort.mapreduce.options import at_least
 
 
 def main() -> None:
-    layout = argparse.RawDescriptionHelpFormatter
-    parser = argparse.ArgumentParser(sys.argv[0], description=__doc__, formatter_class=layout)
-    parser.add_argument("model", metavar="MODEL", help="a folder that train wrote")
-    parser.add_argument("--top", type=at_least(0), default=10, metavar="N", help="words a label")
-    parser.add_argument("--word", action="append", help="print this word's counts; may be repeated")
+    parser = new_parser("MODEL [--top N] [--word WORD]", __doc__)
+    add_model(parser, "train")
+    add = parser.add_argument
+    add("--top", type=at_least(0), default=10, metavar="N", help="words for a label (default: 10)")
+    add("--word", action="append", help="print this word's counts; may be repeated")
     options = parser.parse_args()
-    model = Model.open(options.model)
+    path = model_of(options)
+    model = Model.open(path)
     if not options.word:
         print("\n".join([*_settings(model), "", *_labels(model, options.top)]))
         return
     tokenised = (" ".join(model.features.tokeniser.words(word)) for word in options.word)
     counts = counts_of(model, [*options.word, *tokenised])
     if not len(counts):
-        raise StreamsortError(f"{options.model} does not have {' or '.join(options.word)}")
+        raise StreamsortError(f"{path} does not have {' or '.join(options.word)}")
     sys.stdout.buffer.write(format_rows(counts))
 
 

@@ -5,10 +5,10 @@ Prints:  what became of the seed lists, the weight of each source of evidence, a
 Example: streamsort names inspect model --source left --top 10
 """
 
-import argparse
 from collections.abc import Sequence
 from itertools import groupby
 
+from streamsort.cli.arguments import add_model, model_of, new_parser
 from streamsort.errors import StreamsortError
 from streamsort.mapreduce.options import at_least
 from streamsort.names.inspection import strongest
@@ -17,20 +17,20 @@ from streamsort.names.sources import CONTEXT, NAME
 
 
 def main() -> None:
-    layout = argparse.RawDescriptionHelpFormatter
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=layout)
+    parser = new_parser("MODEL [--source SOURCE] [--top N]", __doc__)
+    add_model(parser, "names train")
     add = parser.add_argument
-    add("model", metavar="MODEL", help="a folder that names train wrote")
-    add("--source", action="append", choices=CONTEXT | NAME, help="show only this one's features")
+    add("--source", action="append", choices=CONTEXT | NAME, help="only this; may be repeated")
     add("--top", type=at_least(1), default=10, metavar="N", help="for each class (default: 10)")
     options = parser.parse_args()
-    model = NameModel.open(options.model)
+    path = model_of(options)
+    model = NameModel.open(path)
 
     tables = [] if options.source else [_seeds(model), _weights(model)]
     sources = list(dict.fromkeys(options.source or model.weights))
     for source in sources:
         if source not in model.weights:
-            raise StreamsortError(f"{options.model} was trained without the source {source}")
+            raise StreamsortError(f"{path} was trained without the source {source}")
     for source, found in groupby(strongest(model, sources, options.top), lambda f: f.source):
         header = ["ratio", *(f"f({name})" for name in model.classes), "class", source]
         rows = [[f"{f.ratio:.2f}", *f.counts, model.classes[f.label], f.feature] for f in found]

@@ -7,6 +7,7 @@ import shutil
 from collections.abc import Iterator
 from typing import BinaryIO, Literal
 
+from streamsort.errors import StreamsortError
 from streamsort.storage.store import File, Store
 
 
@@ -48,6 +49,15 @@ class LocalStore(Store):
             shutil.rmtree(path) if os.path.isdir(path) else os.remove(path)
 
 
+def check_writable(name: str, path: str) -> None:
+    """Refuses an absolute path at which nothing can be made. `name` is the user's for it."""
+    folder = os.path.dirname(path)
+    while not os.path.exists(folder):
+        folder = os.path.dirname(folder)
+    if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
+        raise StreamsortError(f"{name} cannot be written: {folder} is not a writable folder")
+
+
 def _walk(folder: str) -> Iterator[File]:
     # os.walk would pass over a folder that it cannot read, and so lose documents.
     with os.scandir(folder) as entries:
@@ -55,4 +65,5 @@ def _walk(folder: str) -> Iterator[File]:
             if entry.is_dir():
                 yield from _walk(entry.path)
             else:
-                yield File(entry.path, entry.stat().st_size)
+                # A link to nothing is listed too, since an editor's hidden lock file is one.
+                yield File(entry.path, entry.stat(follow_symlinks=entry.is_file()).st_size)

@@ -1,6 +1,7 @@
 """The file that marks a folder as a complete output of streamsort, and says what it holds."""
 
 import posixpath
+from collections.abc import Collection
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
@@ -51,13 +52,14 @@ class Manifest:
         store = store_of(folder)
         sizes = {file.removeprefix(f"{folder}/"): size for file, size in store.files(folder)}
         if NAME not in sizes:
-            cause = f"it has no {NAME}" if sizes else "nothing is there"
+            cause = _why_no_manifest(folder, sizes)
             raise StreamsortError(f"{path} is not a streamsort {kind.name}: {cause}")
         try:
             facts = dict(ujson.loads(store.read(f"{folder}/{NAME}")))
             found = Kind(facts.pop("kind"), int(facts.pop("format_version")))
             if found.name != kind.name:
-                raise StreamsortError(f"{path} is not a streamsort {kind.name}: it is {found.name}")
+                cause = f"it holds {_with_article(str(found.name))}"
+                raise StreamsortError(f"{path} is not a streamsort {kind.name}: {cause}")
             if found.version > kind.version:
                 raise StreamsortError(
                     f"{path} is in {kind.name} format {found.version}, and this streamsort reads "
@@ -71,3 +73,19 @@ class Manifest:
                 cause = f"has {sizes[name]} bytes, not {size}" if name in sizes else "is missing"
                 raise StreamsortError(f"{path} is damaged: {name} {cause}")
         return cls(folder, found, [File(f"{folder}/{n}", size) for n, size in parts.items()], facts)
+
+
+def _why_no_manifest(path: str, names: Collection[str]) -> str:
+    """`names` are those of the files below `path`, or the path itself if it is a file."""
+    if not names:
+        return "nothing is there"
+    if path in names:
+        return "it is a file, and a folder is wanted"
+    inner = [posixpath.dirname(name) for name in names if posixpath.basename(name) == NAME]
+    return f"it has no {NAME}" + (f", but {inner[0]} inside it has" if inner else "")
+
+
+def _with_article(noun: str) -> str:
+    if noun.split(" of ")[0].endswith("s"):
+        return noun
+    return f"an {noun}" if noun.startswith(tuple("aeiou")) else f"a {noun}"

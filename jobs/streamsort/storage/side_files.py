@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import BinaryIO
 
 from streamsort.errors import StreamsortError
+from streamsort.storage.local import check_writable
 from streamsort.storage.paths import absolute, is_uri
 
 
@@ -26,11 +27,7 @@ def check_side_files(
             raise StreamsortError(f"{path} exists and is not a plain file: choose another")
         if os.path.exists(real) and not overwrite:
             raise StreamsortError(f"{path} exists: pass --overwrite to replace it")
-        folder = os.path.dirname(real)
-        while not os.path.exists(folder):
-            folder = os.path.dirname(folder)
-        if not os.path.isdir(folder) or not os.access(folder, os.W_OK):
-            raise StreamsortError(f"{path} cannot be written: {folder} is not a writable folder")
+        check_writable(path, real)
         taken.add(real)
 
 

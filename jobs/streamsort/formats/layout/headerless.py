@@ -3,7 +3,7 @@
 from collections.abc import Collection, Sequence
 
 from streamsort.formats.layout.headers import Row, repeats
-from streamsort.formats.layout.names import LayoutError, Positions, missing
+from streamsort.formats.layout.names import LayoutError, Positions, field_options, missing
 from streamsort.formats.shapes import Shape
 
 _ROWS_TO_JUDGE_IDS = 20
@@ -53,10 +53,11 @@ def _fits_documents(
         columns[found[n][0]] if n in found else [] for n in ("id", "label", "text")
     )
     before = labels or ids
+    advice = f"give {field_options(missing({}, shape))}"
     if repeats(texts) and _words(before) > 2 * _words(texts) and not repeats(before):
-        raise LayoutError("its last column looks like labels: give --label-field and --text-field")
+        raise LayoutError(f"its last column looks like labels: {advice}")
     if len(texts) >= 4 and _words(texts) == len(texts) and _words(ids) > 4 * len(ids):
-        raise LayoutError("its first column looks like texts: give --label-field and --text-field")
+        raise LayoutError(f"its first column looks like texts: {advice}")
     if not labels or not (label_column.kept or len(found) == 2):
         return True
     all_differ = len(set(labels)) > 0.95 * len(labels) >= 0.95 * _ROWS_TO_JUDGE_IDS

@@ -54,9 +54,16 @@ def missing(found: Positions, shape: Shape) -> list[str]:
 def require(found: Positions, shape: Shape, names: Sequence[str]) -> Positions:
     """The columns to read, provided that none which the job needs is missing."""
     if absent := missing(found, shape):
-        options = " and ".join(f"--{name}-field" for name in absent)
-        raise LayoutError(f"no {' or '.join(absent)} column: give {options}; {_listed(names)}")
+        needed = sum(column.required and column.kept for column in shape.columns)
+        advice = f"give {field_options(absent)}"
+        if len(names) < needed and not any(names):
+            advice = f"{needed} columns are needed, separated by tabs or by --delimiter"
+        raise LayoutError(f"no {_joined(absent, 'or')} column: {advice}; {_listed(names)}")
     return {name: positions for name, positions in found.items() if shape.keeps(name)}
+
+
+def field_options(columns: Sequence[str]) -> str:
+    return _joined([f"--{name}-field" for name in columns], "and")
 
 
 def by_name(
@@ -74,6 +81,10 @@ def _position(field: str, names: Sequence[str]) -> int | None:
         return names.index(field)
     plain = list(map(plain_name, names))
     return plain.index(plain_name(field)) if plain_name(field) in filter(None, plain) else None
+
+
+def _joined(words: Sequence[str], conjunction: str) -> str:
+    return f" {conjunction} ".join(filter(None, [", ".join(words[:-1]), words[-1]]))
 
 
 def _listed(names: Sequence[str]) -> str:

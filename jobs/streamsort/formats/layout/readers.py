@@ -75,10 +75,10 @@ def _plain_reader(kind: str, shape: Shape, options: argparse.Namespace) -> LineR
         raise LayoutError("--format folders needs a folder")
     found = {"text": (0,), "label": (1,)} if kind == "fasttext" else {"text": (0,)}
     if absent := missing(dict(found), shape):
-        raise LayoutError(
-            f"it reads as plain text, which has no {absent[0]} column: "
-            "separate the columns with tabs, or give --format or --delimiter"
-        )
+        advice = "separate the columns with tabs, or give --format or --delimiter"
+        if absent == ["label"]:
+            advice += "; if folders are the labels, name the folder that holds them, unzipped"
+        raise LayoutError(f"it reads as plain text, which has no {absent[0]} column: {advice}")
     parser = FastTextParser() if kind == "fasttext" else PlainParser("text")
     return LineReader(parser, checker(shape, options), preamble=int(bool(options.header)))
 

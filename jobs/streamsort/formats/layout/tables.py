@@ -7,7 +7,14 @@ from collections.abc import Collection, Sequence
 from streamsort.formats.layout.dialects import Rows
 from streamsort.formats.layout.headerless import by_position
 from streamsort.formats.layout.headers import Row, comment_rows, find_header
-from streamsort.formats.layout.names import LayoutError, Positions, column_called, locate, require
+from streamsort.formats.layout.names import (
+    LayoutError,
+    Positions,
+    column_called,
+    locate,
+    missing,
+    require,
+)
 from streamsort.formats.readers.delimited import DelimitedParser, OwnRowsParser
 from streamsort.formats.readers.line_reader import LineReader
 from streamsort.formats.readers.quotes import Dialect
@@ -39,6 +46,8 @@ def table_reader(
     # A short row may lack any of its fields, so it is bad even if it reaches the wanted ones.
     reach = _reach(names) or max((_reach(row[:width]) for row in body), default=0)
     fewest = max(last + 1, reach)
+    if index is None and fewest > 1 and not options.max_bad:
+        _refuse_prose(body, rows.dialect, shape)
     takes_rest = not rows.dialect.quote and fewest - 1 in found.get("text", ())
     header = tuple(names[: _reach(names)])
     parser = DelimitedParser(
@@ -55,6 +64,16 @@ def canonical_reader(shape: Shape) -> LineReader:
     sources = tuple(require(_CANONICAL, shape, list(_CANONICAL)).items())
     parser = OwnRowsParser(dialect, sources, 3, 3)
     return LineReader(parser, Checker(shape, label_separator=","), dialect)
+
+
+def _refuse_prose(body: Sequence[Row], dialect: Dialect, shape: Shape) -> None:
+    """Such rows would be bad in any case, but skipping them is not what their file needs."""
+    undivided = sum(len(row) == 1 for row in body)
+    if undivided >= max(2, len(body) / 4) and not missing({"text": (0,)}, shape):
+        raise LayoutError(
+            f"{undivided} of its first {len(body)} rows have no {dialect.delimiter!r}: "
+            "if each line is one text, give --format text"
+        )
 
 
 def _width(body: Sequence[Row], dialect: Dialect, shape: Shape) -> int:
