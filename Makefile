@@ -28,6 +28,8 @@ benchmark: .venv/.has-benchmark
 	"$(BIN)/python" -m benchmarks $(ARGS)
 
 .venv/.has-base: pyproject.toml
+	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11))' || \
+	    { echo "Python 3.11 or later is needed. Name one: make PYTHON=python3.12 demo" >&2; exit 1; }
 	$(PYTHON) -m venv .venv
 	"$(BIN)/python" -m pip install --quiet --disable-pip-version-check --editable .
 	touch $@
