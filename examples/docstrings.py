@@ -1,8 +1,6 @@
-"""Which package of the standard library is a docstring from? Real text, with no download.
+"""Which package of the standard library is a docstring from? Real text, with no download."""
 
-python examples/docstrings.py [FOLDER] keeps the documents and the model in FOLDER.
-"""
-
+import argparse
 import ast
 import shlex
 import subprocess
@@ -54,5 +52,7 @@ def main(folder: Path) -> None:
 
 
 if __name__ == "__main__":
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("folder", nargs="?", help="keep the documents and the model here")
     with tempfile.TemporaryDirectory() as temporary:
-        main(Path(sys.argv[1] if sys.argv[1:] else temporary))
+        main(Path(parser.parse_args().folder or temporary))

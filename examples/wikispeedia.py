@@ -1,11 +1,10 @@
 """Classify Wikipedia pages by their words, and then by their words and links.
 
-    python examples/wikispeedia.py [WEIGHT...]
-
 It reads the Wikispeedia data of West, Leskovec, Pineau and Precup: train.tsv.gz, test.tsv.gz and
 links.tsv in $STREAMSORT_DATA/wikispeedia. Without them it uses the few pages beside this file.
 """
 
+import argparse
 import gzip
 import json
 import os
@@ -45,24 +44,28 @@ def shortened(path: Path, words: int, folder: Path) -> Path:
     return short
 
 
-def compare(title: str, training: Path, test: Path, links: Path) -> None:
-    weights = {f"links of weight {weight}": ["--weight", weight] for weight in sys.argv[1:]}
-    ways = {"words alone": None, **(weights or {"with links": []})}
+def compare(title: str, training: Path, test: Path, links: Path, weights: list[int]) -> None:
+    linked = {f"links of weight {weight}": [f"--weight={weight}"] for weight in weights}
+    ways = {"words alone": None, **(linked or {"with links": []})}
     figures = (f"{way} {accuracy(training, test, links, how):.1%}" for way, how in ways.items())
     print(f"{title}: {', '.join(figures)}", flush=True)
 
 
 def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("weights", nargs="*", type=int, metavar="WEIGHT", help="of a link")
+    weights = parser.parse_args().weights
     if not DATA.is_dir():
-        print(f"There is no {DATA}, so these are not Wikispeedia's figures.")
-        compare("Sample pages", HERE / "pages.tsv", HERE / "pages-new.tsv", HERE / "links.txt")
+        print("There is no $STREAMSORT_DATA/wikispeedia, so these are not Wikispeedia's figures.")
+        parts = [HERE / "pages.tsv", HERE / "pages-new.tsv"]
+        compare("Sample pages", *parts, HERE / "links.txt", weights)
         return
     parts, links = [DATA / "train.tsv.gz", DATA / "test.tsv.gz"], DATA / "links.tsv"
-    compare("Whole texts", *parts, links)
+    compare("Whole texts", *parts, links, weights)
     with tempfile.TemporaryDirectory() as folder:
         for words in 100, 20:
             short = (shortened(part, words, Path(folder)) for part in parts)
-            compare(f"First {words} words", *short, links)
+            compare(f"First {words} words", *short, links, weights)
 
 
 if __name__ == "__main__":

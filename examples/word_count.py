@@ -1,6 +1,7 @@
 """A block job of your own. With arguments it is a command: word_count.py DOCS -r hadoop ..."""
 
 import sys
+from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -11,7 +12,11 @@ from streamsort.text.tokeniser import Tokeniser
 
 
 class WordCount(streamsort.BlockJob):
-    """Count each word. Writes: word, count"""
+    """Count each word.
+
+    Writes:  word, count
+    Example: python word_count.py reviews.tsv
+    """
 
     def steps(self):
         return [MRStep(mapper=self.count_block, combiner=self.add_counts, reducer=self.add_counts)]
@@ -27,5 +32,5 @@ if __name__ == "__main__":
     if sys.argv[1:]:
         WordCount.run()
     else:
-        rows = streamsort.run(WordCount, "examples/reviews.tsv")
+        rows = streamsort.run(WordCount, Path(__file__).with_name("reviews.tsv"))
         print(sorted(rows, key=lambda row: (-int(row[1]), row[0]))[:5])

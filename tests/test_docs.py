@@ -1,13 +1,14 @@
 """Runs each page's `sh` and `python` blocks in order, and every example.
 
-A `text` block right after one must be part of what it prints. Blocks that need a cluster, a
-download or other data are marked `console`.
+A `text` block right after one is all that it prints, with `...` for lines left out. Messages may be
+shown or not. Blocks that need a cluster, a download or other data are marked `console`.
 """
 
 import os
 import re
 import subprocess
 import sys
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -16,14 +17,30 @@ ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```\n(?:\s*```text\n(.*?)^```\n)?", re.M | re.S)
 RUNNABLE = [page for page in PAGES if BLOCK.search(page.read_text())]
-NEEDS_DATA = {"wikispeedia.py"}
+EXAMPLES = sorted((ROOT / "examples").glob("*.py"))
+
+# What each example prints. The standard library's docstrings differ between versions of Python.
+PRINTED = {
+    "classify_reviews.py": r"Accuracy: 75%\nCharged twice, and no refund: billing \(0\.998\)\n",
+    "docstrings.py": r".*\nAccuracy  [89]\d\.\d\d% .*\nConfusion matrix.*",
+    "wikispeedia.py": r"There is no .*\nSample pages: words alone 50\.0%, with links 100\.0%\n",
+    "word_count.py": r"\[\('the', '17'\), \('and', '9'\), .*\]\n",
+}
 
 
-def printed_by(command, folder):
-    env = {**os.environ, "PATH": f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"}
-    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, text=True)
+def succeed(command, folder, **variables):
+    path = f"{Path(sys.executable).parent}{os.pathsep}{os.environ['PATH']}"
+    env = {**os.environ, "PATH": path, "LC_ALL": "C", **variables}  # `sort` follows the locale.
+    done = subprocess.run(command, cwd=folder, env=env, capture_output=True, encoding="utf-8")
     assert done.returncode == 0, f"{command[-1]}\n{done.stderr}"
-    return done.stdout + done.stderr
+    return done
+
+
+def is_shown(shown, done):
+    messages = done.stderr.splitlines()
+    lines = [line for line in shown.splitlines() if line not in messages]
+    pattern = (r"(.*\n)+" if line == "..." else rf"{re.escape(line)}\n" for line in lines)
+    return re.fullmatch("".join(pattern), done.stdout)
 
 
 @pytest.mark.parametrize("page", RUNNABLE, ids=lambda page: page.name)
@@ -31,25 +48,40 @@ def test_a_pages_commands_print_what_it_shows(page, tmp_path):
     for name in "examples", "conf":
         (tmp_path / name).symlink_to(ROOT / name)
     for language, code, shown in BLOCK.findall(page.read_text()):
-        interpreter = ["bash", "-e", "-c"] if language == "sh" else [sys.executable, "-c"]
-        printed = [line.split() for line in printed_by([*interpreter, code], tmp_path).splitlines()]
-        wanted = [line.split() for line in shown.splitlines() if line.strip(". ")]
-        assert [line for line in wanted if line not in printed] == [], code
+        shell = ["bash", "-e", "-o", "pipefail"] if language == "sh" else [sys.executable]
+        done = succeed([*shell, "-c", code], tmp_path)
+        assert not shown or is_shown(shown, done), f"{code}printed\n{done.stdout}"
+
+
+def test_no_page_names_an_output_of_another():
+    """A reader runs them all in one folder, where an output that exists is refused."""
+    named = [set(re.findall(r"\bout/[\w.-]*\w", page.read_text())) for page in RUNNABLE]
+    pages = Counter(path for paths in named for path in paths)
+    assert [path for path, count in pages.items() if count > 1] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_a_pages_links_lead_somewhere(page):
-    links = re.findall(r"\]\((?!http)([^)#]+)", page.read_text())
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    for name, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        target = page.parent / name if name else page
+        assert target.exists(), name
+        if anchor:
+            headings = re.findall(r"^#+ (.*)", target.read_text().lower(), re.M)
+            assert anchor in [re.sub(r"[^\w -]", "", h).replace(" ", "-") for h in headings]
 
 
-@pytest.mark.parametrize("name", sorted(path.name for path in (ROOT / "examples").glob("*.py")))
-def test_an_example_runs(name, request):
-    if name in NEEDS_DATA:
-        request.getfixturevalue("shared")
-    assert printed_by([sys.executable, f"examples/{name}"], ROOT).strip()
+@pytest.mark.parametrize("example", EXAMPLES, ids=lambda example: example.name)
+def test_an_example_runs_from_any_folder(example, tmp_path):
+    done = succeed([sys.executable, example], tmp_path, STREAMSORT_DATA=str(tmp_path))
+    assert re.fullmatch(PRINTED[example.name], done.stdout, re.S), done.stdout
+
+
+def test_the_example_on_wikispeedia_runs_with_its_data(shared):
+    done = succeed([sys.executable, "examples/wikispeedia.py"], ROOT, STREAMSORT_DATA=str(shared))
+    titles = [line.partition(":")[0] for line in done.stdout.splitlines()]
+    assert titles == ["Whole texts", "First 100 words", "First 20 words"]
 
 
 def test_the_example_job_runs_as_a_script_with_tasks_of_its_own():
     command = [sys.executable, "examples/word_count.py", "examples/reviews.tsv", "-r", "local"]
-    assert "parcel\t3\n" in printed_by(command, ROOT)
+    assert "parcel\t3\n" in succeed(command, ROOT).stdout
