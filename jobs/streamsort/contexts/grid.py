@@ -17,9 +17,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Ints, coded, offsets_of, run_starts, sort_order, to_numpy
+from streamsort.columns.keys import codes_of, only_used, places_in
 from streamsort.columns.ranks import ranked
 from streamsort.columns.strings import hashes
-from streamsort.contexts.keys import codes_of, only_used, places_in
 from streamsort.contexts.rows import COUNTS
 from streamsort.contexts.windows import Windows
 from streamsort.text.tokens import Tokens

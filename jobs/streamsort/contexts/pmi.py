@@ -15,8 +15,8 @@ import pyarrow as pa
 from scipy import sparse
 
 from streamsort.columns.arrays import Floats, Ints, coded, to_numpy, whole
+from streamsort.columns.keys import codes_of, places_in
 from streamsort.columns.tables import gather
-from streamsort.contexts.keys import codes_of, places_in
 from streamsort.contexts.totals import Sums
 
 _FIXED_POINT = 1 << 20

@@ -8,8 +8,8 @@ from collections.abc import Iterable
 import pyarrow as pa
 
 from streamsort.columns.arrays import whole
+from streamsort.columns.keys import is_in
 from streamsort.columns.strings import hashes
-from streamsort.contexts.keys import is_in
 from streamsort.contexts.vectors import Matrix, as_matrix, project
 
 _RANDOM_WORDS = 8192

@@ -8,8 +8,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import coded, to_numpy
+from streamsort.columns.keys import codes_of
 from streamsort.columns.sums import sum_by
-from streamsort.contexts.keys import codes_of
 
 
 class Sums(NamedTuple):

@@ -17,11 +17,11 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import coded, run_starts, to_numpy, whole
+from streamsort.columns.keys import codes_of, places_in
 from streamsort.columns.lookup import Lookup
 from streamsort.columns.ranks import ranked
 from streamsort.columns.sums import add_up
 from streamsort.columns.tables import concat
-from streamsort.contexts.keys import codes_of, places_in
 from streamsort.formats.rows import KEY
 
 VOTES = pa.schema({"word": KEY, "label": KEY, "support": pa.int64()})

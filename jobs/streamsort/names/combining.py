@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from streamsort.columns.arrays import Ints, to_numpy
+from streamsort.columns.keys import codes_of
 from streamsort.columns.sums import sum_by
-from streamsort.contexts.keys import codes_of
 from streamsort.names.evidence import Scores
 from streamsort.names.mentions import last_words, words_of
 from streamsort.names.sources import CONTEXT, NAME

@@ -19,10 +19,10 @@ from streamsort.columns.arrays import (
     to_numpy,
     whole,
 )
+from streamsort.columns.keys import codes_of, only_used
 from streamsort.columns.strings import hashes
 from streamsort.columns.sums import spill
 from streamsort.columns.tables import concat, gather
-from streamsort.contexts.keys import codes_of, only_used
 from streamsort.names.finding import NAME_LIKE, Runs, find_runs, levels_of
 from streamsort.names.mentions import Mentions, encode_names, last_words, words_of
 from streamsort.names.passage import Passage

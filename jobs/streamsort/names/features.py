@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Ints, lists, offsets_of, to_numpy
-from streamsort.contexts.keys import codes_of, only_used, places_in
+from streamsort.columns.keys import codes_of, only_used, places_in
 from streamsort.contexts.windows import OUTSIDE
 from streamsort.names.mentions import WIDTH, Mentions, last_words, words_of
 from streamsort.names.passage import SENTENCE_END

@@ -8,8 +8,8 @@ import numpy as np
 import pyarrow as pa
 
 from streamsort.columns.arrays import Bools, Ints, coded, to_numpy
+from streamsort.columns.keys import is_in, places_in
 from streamsort.columns.sums import sum_by
-from streamsort.contexts.keys import is_in, places_in
 from streamsort.names.passage import CAPITAL, TITLES, Passage
 from streamsort.names.phrases import Phrases
 from streamsort.text.located import BREAK, TOUCHING

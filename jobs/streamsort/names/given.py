@@ -7,8 +7,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bools, Ints, to_numpy, whole
+from streamsort.columns.keys import keyed_by
 from streamsort.columns.lookup import Lookup
-from streamsort.contexts.keys import keyed_by
 from streamsort.errors import StreamsortError
 from streamsort.formats.options import default_options
 from streamsort.formats.shapes import ID, Column, Shape

@@ -19,10 +19,10 @@ from streamsort.columns.arrays import (
     to_numpy,
     whole,
 )
+from streamsort.columns.keys import codes_of, only_used, whole_runs
 from streamsort.columns.strings import hashes
 from streamsort.columns.sums import count_pairs, sum_by
 from streamsort.columns.tables import gather
-from streamsort.contexts.keys import codes_of, only_used, whole_runs
 from streamsort.names.evidence import Replies, Scores, add_replies, class_columns, spell_all
 from streamsort.names.features import Features, name_features
 from streamsort.names.lists import UNLISTED

@@ -8,7 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Ints, to_numpy, whole
-from streamsort.contexts.keys import places_in
+from streamsort.columns.keys import places_in
 from streamsort.errors import StreamsortError
 from streamsort.formats.rows import Rows, format_rows
 from streamsort.formats.shapes import UNNUMBERED_LINES

@@ -8,7 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from streamsort.columns.arrays import Ints, coded, to_numpy
-from streamsort.contexts.keys import whole_runs
+from streamsort.columns.keys import whole_runs
 from streamsort.contexts.windows import Windows
 from streamsort.names.passage import Passage, tidy
 from streamsort.text.tokeniser import Tokeniser

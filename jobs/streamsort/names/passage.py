@@ -10,8 +10,8 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bools, batches, to_numpy, whole
+from streamsort.columns.keys import is_in
 from streamsort.columns.strings import bytes_of
-from streamsort.contexts.keys import is_in
 from streamsort.text.located import TOUCHING, Located, locate
 from streamsort.text.scripts import fold
 from streamsort.text.tokens import Tokens

@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from streamsort.columns.arrays import Bools, ranges
+from streamsort.columns.keys import is_in
 from streamsort.columns.strings import Packed, hashes
-from streamsort.contexts.keys import is_in
 from streamsort.names.passage import Passage, is_one_capitalised_word, tidy
 from streamsort.text.located import BREAK
 

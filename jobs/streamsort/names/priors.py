@@ -12,9 +12,9 @@ import pyarrow as pa
 
 from streamsort.bayes.formulas import SCALE
 from streamsort.columns.arrays import Ints, to_numpy
+from streamsort.columns.keys import codes_of, only_used
 from streamsort.columns.spool import Spool
 from streamsort.columns.tables import concat
-from streamsort.contexts.keys import codes_of, only_used
 from streamsort.names.evidence import class_columns, grid_in
 
 # Half a mention for each class, so that no class is ever ruled out.

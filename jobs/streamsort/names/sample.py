@@ -6,8 +6,8 @@ import numpy as np
 import pyarrow as pa
 
 from streamsort.columns.arrays import Bools, Ints, run_starts, to_numpy, whole
+from streamsort.columns.keys import codes_of
 from streamsort.columns.strings import hashes
-from streamsort.contexts.keys import codes_of
 from streamsort.names import held_out, weights
 from streamsort.names.combining import discourse_scores
 from streamsort.names.evidence import Evidence, Scores, class_columns, grid_in

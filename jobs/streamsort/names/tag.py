@@ -13,9 +13,9 @@ from itertools import chain
 import pyarrow as pa
 from mrjob.step import MRStep
 
+from streamsort.columns.keys import keyed_by
 from streamsort.columns.lookup import Lookup
 from streamsort.columns.tables import concat, gather, pieces
-from streamsort.contexts.keys import keyed_by
 from streamsort.errors import StreamsortError
 from streamsort.formats.splits import Input
 from streamsort.mapreduce import join
