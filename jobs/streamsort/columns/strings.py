@@ -18,7 +18,7 @@ Packed = NDArray[np.uint64]
 
 # FIRST_BYTES[n] keeps the first n bytes of a little-endian word.
 FIRST_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
-_GOLDEN = np.uint64(0x9E3779B97F4A7C15)
+GOLDEN = np.uint64(0x9E3779B97F4A7C15)
 _SORTING_PAYS = 100_000
 
 
@@ -46,7 +46,16 @@ def spans(data: Bytes | bytes, starts: Ints, ends: Ints) -> pa.StringArray:
 
 def load(data: Bytes, starts: Ints) -> Packed:
     """The eight bytes at each start as one number. `data` must run on that far."""
-    return np.ndarray(len(data) - 7, "<u8", data, 0, (1,))[starts]
+    return _overlapping(data)[starts]
+
+
+def every_word(data: Bytes) -> Packed:
+    """`load` at every place. For data that fits the cache, taking from this is twice as fast."""
+    return _overlapping(data).copy()
+
+
+def _overlapping(data: Bytes) -> Packed:
+    return np.ndarray(len(data) - 7, "<u8", data, 0, (1,))
 
 
 def glue(*parts: tuple[pa.Array, Ints]) -> pa.StringArray:
@@ -70,9 +79,9 @@ def hashes(strings: pa.Array, salt: int = 0) -> Packed:
     masks = FIRST_BYTES.take(lengths, mode="clip")
 
     # The first and last eight bytes cover most strings.
-    result = _mix((load(data, starts) & masks) + np.uint64((salt * int(_GOLDEN)) % 2**64))
+    result = _mix((load(data, starts) & masks) + np.uint64((salt * int(GOLDEN)) % 2**64))
     result += load(data, np.maximum(starts, offsets[1:] - 8)) & masks
-    result += lengths.astype(np.uint64) * _GOLDEN
+    result += lengths.astype(np.uint64) * GOLDEN
     long = np.flatnonzero(lengths > 16)
     if len(long):
         extra = (lengths[long] - 9) // 8
@@ -104,6 +113,6 @@ def number_distinct(strings: pa.Array) -> tuple[Ints, pa.Array]:
 def _mix(x: Packed) -> Packed:
     for _ in range(2):
         x ^= x >> np.uint64(32)
-        x *= _GOLDEN
+        x *= GOLDEN
     x ^= x >> np.uint64(29)
     return x

@@ -9,8 +9,9 @@ import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bools, Bytes, Ints, offsets_of, ranges, run_starts, to_numpy
 from streamsort.columns.strings import bytes_of, spans
+from streamsort.text.encoder import SpanEncoder
 from streamsort.text.scripts import LETTER, MARK, OTHER, classes_of, word_spans
-from streamsort.text.tokens import SpanEncoder, Tokens
+from streamsort.text.tokens import Tokens
 
 # What lies before a token: nothing, one space, or more (a tab, a new line, a new text).
 TOUCHING, SPACE, BREAK = range(3)
@@ -45,7 +46,7 @@ class Located:
 def locate(texts: pa.Array) -> Located:
     """Each punctuation mark is a token, and so is each character of a script without spaces."""
     data, _ = bytes_of(pc.binary_join_element_wise(texts, "", "\n"))
-    raw, encoder = data.tobytes(), SpanEncoder()
+    raw, encoder = data.tobytes(), SpanEncoder(len(data))
     parts = [(np.zeros(0, np.int32), np.zeros(0, np.int32), np.zeros(0, np.uint8))]
     at = seen = 0
     while at < len(raw):
@@ -74,7 +75,7 @@ def locate(texts: pa.Array) -> Located:
     gaps[1:] -= (widths == 1) & after_space[1:].view(bool)
     gaps[1:] *= widths != 0
     text_starts = offsets_of(to_numpy(pc.utf8_length(texts)) + 1)
-    tokens = encoder.finish(starts.searchsorted(text_starts.astype(np.int32)))
+    tokens = Tokens(*encoder.finish(), starts.searchsorted(text_starts.astype(np.int32)))
     return Located(tokens, starts, ends, gaps, text_starts, data)
 
 

@@ -9,10 +9,8 @@ import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bools, Bytes
 from streamsort.columns.strings import bytes_of
-from streamsort.text.tokens import SpanEncoder, Tokens
-
-# A window and the arrays made from it stay in the CPU's cache.
-WINDOW = 1 << 18
+from streamsort.text.encoder import WINDOW, SpanEncoder
+from streamsort.text.tokens import Tokens
 
 ByteTest = Callable[[Bytes], Bools]
 
@@ -31,7 +29,7 @@ def not_space(lower: Bytes) -> Bools:
 
 def split_pieces(texts: pa.Array | pa.ChunkedArray, inside: ByteTest) -> Tokens:
     """The runs of bytes that pass `inside`."""
-    encoder = SpanEncoder()
+    encoder = SpanEncoder(texts.nbytes)
     offsets = [np.zeros(1, np.int64)]
     for chunk in texts.chunks if isinstance(texts, pa.ChunkedArray) else [texts]:
         # A space after each text keeps a piece from running on into the next.
@@ -47,7 +45,7 @@ def split_pieces(texts: pa.Array | pa.ChunkedArray, inside: ByteTest) -> Tokens:
             offsets.append(encoder.count + starts.searchsorted(bounds[first:last] - start))
             encoder.add(lower[1:], starts, ends)
             start = stop
-    return encoder.finish(np.concatenate(offsets))
+    return Tokens(*encoder.finish(), np.concatenate(offsets))
 
 
 @cache

@@ -8,7 +8,8 @@ import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bytes, Ints, batches, to_numpy
 from streamsort.columns.strings import bytes_of
-from streamsort.text.tokens import SpanEncoder, Tokens
+from streamsort.text.encoder import WINDOW, SpanEncoder
+from streamsort.text.tokens import Tokens
 
 _UNSEEN, OTHER, LETTER, SPACELESS, MARK = range(5)
 # Arrow's tables, unlike `unicodedata`, do not change with the Python version of a node.
@@ -21,7 +22,6 @@ _PATTERNS = {
     MARK: r"\pM",
 }
 _class_of = np.zeros(0x110000, np.uint8)
-_BATCH_BYTES = 1 << 18
 
 
 def fold(pieces: pa.Array) -> str:
@@ -36,9 +36,9 @@ def fold_text(text: str) -> str:
 
 def split_words(pieces: pa.Array) -> Tokens:
     """Each piece as a document of words."""
-    encoder = SpanEncoder()
+    encoder = SpanEncoder(pieces.nbytes)
     offsets = [np.zeros(1, np.int64)]
-    for batch in batches(bytes_of(pieces)[1], _BATCH_BYTES):
+    for batch in batches(bytes_of(pieces)[1], WINDOW):
         text = fold(pieces[batch])
         characters = np.frombuffer(text.encode("utf-32-le"), "<u4")
         starts, ends = word_spans(classes_of(characters))
@@ -46,7 +46,7 @@ def split_words(pieces: pa.Array) -> Tokens:
         data = np.frombuffer(text.encode() + bytes(8), np.uint8)
         byte_of = np.flatnonzero(data & 0xC0 != 0x80)
         encoder.add(data, byte_of.take(starts), byte_of.take(ends))
-    return encoder.finish(np.concatenate(offsets))
+    return Tokens(*encoder.finish(), np.concatenate(offsets))
 
 
 def classes_of(characters: Ints) -> Bytes:

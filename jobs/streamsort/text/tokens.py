@@ -1,16 +1,14 @@
-"""Tokenised documents, and the two ways to make them: from byte spans, and from other tokens."""
+"""Tokenised documents."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
 
 import numpy as np
 import pyarrow as pa
+import pyarrow.compute as pc
 
-from streamsort.columns.arrays import Bools, Bytes, Ints, lists, offsets_of, to_numpy
-from streamsort.columns.strings import FIRST_BYTES, cut, load, spans
-
-# A span of up to eight bytes is its own key; a longer one gets the key 0.
-_KEY_MASKS = np.append(FIRST_BYTES, np.uint64(0))
+from streamsort.columns.arrays import Bools, Ints, lists, offsets_of, to_numpy
+from streamsort.columns.strings import bytes_of, spans
 
 
 @dataclass(frozen=True)
@@ -48,13 +46,11 @@ class Tokens:
         documents: list[list[str]] = lists(self.offsets, self.words.take(self.ids)).to_pylist()
         return documents
 
-    def rewrite(self, chosen: Ints, replacements: "Tokens") -> "Tokens":
-        """Replace word chosen[i] by the words, if any, of document i of `replacements`."""
+    def rewrite(self, chosen: Ints, new: "Tokens") -> "Tokens":
+        """Replace word chosen[i] by the words, if any, of document i of `new`."""
         kept = np.ones(len(self.words), bool)
         kept[chosen] = False
-        merged = pa.concat_arrays([self.words.filter(kept), replacements.words]).dictionary_encode()
-        kept_ids, new_ids = np.split(to_numpy(merged.indices), [len(kept) - len(chosen)])
-        new = Tokens(merged.dictionary, new_ids.take(replacements.ids), replacements.offsets)
+        kept_ids, words = _include(new.words, self.words.filter(kept))
 
         # Most words stay one word and only get a new id. The rest point into `new`, as ~i.
         target = np.empty(len(kept), np.int32)
@@ -62,58 +58,31 @@ class Tokens:
         target[chosen] = ~np.arange(len(chosen))
         single = new.lengths == 1
         target[chosen[single]] = new.ids[new.offsets[:-1][single]]
-        ids = to_numpy(pa.array(target).take(self.ids))
-        plain = ids >= 0
-        at = np.flatnonzero(~plain)
+        ids = to_numpy(pc.take(target, self.ids, boundscheck=False))
+        at = np.flatnonzero(ids < 0)
         if not len(at):
-            return Tokens(new.words, ids, self.offsets)
+            return Tokens(words, ids, self.offsets)
 
-        sizes = new.lengths.take(~ids[at])
-        runs = np.empty(2 * len(at) + 1, np.int64)
-        runs[0::2], runs[1::2] = np.diff(at, prepend=-1, append=len(ids)) - 1, sizes
-        inserted = np.repeat(np.arange(len(runs)) % 2 == 1, runs)
-        result = np.empty(len(inserted), np.int32)
-        result[inserted] = new.ids_of(~ids[at])
-        result[~inserted] = ids[plain]
-        growth = offsets_of(sizes - 1)
-        return Tokens(new.words, result, self.offsets + growth[at.searchsorted(self.offsets)])
-
-
-class SpanEncoder:
-    """Numbers the distinct byte strings among spans that hold no NUL."""
-
-    def __init__(self) -> None:
-        self._keys: list[pa.Array] = []
-        self._long: list[pa.Array] = []
-        self._long_at: list[Ints] = []
-        self.count = 0
-
-    def add(self, data: Bytes, starts: Ints, ends: Ints) -> None:
-        """`data` must run on for eight bytes after the last start."""
-        keys = load(data, starts)
-        keys &= _KEY_MASKS.take(ends - starts, mode="clip")
-        long = np.flatnonzero(keys == 0)
-        self._keys.append(pa.array(keys))
-        self._long.append(spans(data, starts[long], ends[long]))
-        self._long_at.append(long + self.count)
-        self.count += len(keys)
-
-    def finish(self, offsets: Ints) -> Tokens:
-        # The key 0 goes first, so that its number is known and it can be left out.
-        keys, ids = _encode([pa.array([0], pa.uint64()), *self._keys], pa.uint64())
-        self._keys.clear()
-        ids = ids[1:]
-        ids -= 1
-        padded = to_numpy(keys)[1:].astype("<u8", copy=False).view(np.uint8)
-        used = padded != 0
-        words = cut(padded[used], offsets_of(np.bitwise_count(used.view(np.uint64))))
-        if any(map(len, self._long)):
-            long_words, long_ids = _encode(self._long, pa.string())
-            ids[np.concatenate(self._long_at)] = long_ids + len(words)
-            words = pa.concat_arrays([words, long_words])
-        return Tokens(words, ids, offsets)
+        # The result is a stretch of `ids`, then one of `new.ids`, and so on.
+        starts, ends = np.empty((2, 2 * len(at) + 1), np.int64)
+        starts[0::2], ends[0::2] = np.append([0], at + 1), np.append(at, [len(ids)])
+        pointers = ~ids.take(at)
+        starts[1::2], ends[1::2] = (len(ids) + new.offsets.take(pointers + n) for n in (0, 1))
+        both = np.concatenate([ids, new.ids], dtype=np.int32).view(np.uint8)
+        ids = bytes_of(spans(both, 4 * starts, 4 * ends))[0].view(np.int32)
+        growth = offsets_of(ends[1::2] - starts[1::2] - 1)
+        return Tokens(words, ids, self.offsets + growth[at.searchsorted(self.offsets)])
 
 
-def _encode(chunks: list[pa.Array], kind: pa.DataType) -> tuple[pa.Array, Ints]:
-    encoded = pa.chunked_array(chunks, kind).dictionary_encode().chunks
-    return encoded[0].dictionary, np.concatenate([to_numpy(chunk.indices) for chunk in encoded])
+def _include(words: pa.Array, others: pa.Array) -> tuple[Ints, pa.Array]:
+    """The ids of `others` among `words`, and the words with those that they lacked at the end."""
+    # Arrow indexes the second array, which costs far more than looking the first up.
+    if len(words) <= len(others):
+        ids = to_numpy(pc.index_in(others, words).fill_null(-1)).copy()
+    else:
+        found = to_numpy(pc.index_in(words, others).fill_null(-1))
+        ids = np.full(len(others), -1, np.int32)
+        ids[found[found >= 0]] = np.flatnonzero(found >= 0)
+    lacking = ids < 0
+    ids[lacking] = len(words) + np.arange(np.count_nonzero(lacking))
+    return ids, pa.concat_arrays([words, others.filter(lacking)])
