@@ -18,9 +18,10 @@ def names(rng, count):
     ]
 
 
+@pytest.mark.parametrize("shared", ["", "https://example.org/é"])
 @pytest.mark.parametrize("count", [1, 50, 5000])
-def test_ranks_follow_code_points(count):
-    strings = names(random.Random(count), count)
+def test_ranks_follow_code_points(count, shared):
+    strings = [shared + name for name in names(random.Random(count), count)]
     halves = [pa.array(strings[start::2], pa.string()).dictionary_encode() for start in (0, 1)]
     for column in pa.array(["-", *strings])[1:], pa.chunked_array(halves):
         result = ranked(column)

@@ -21,6 +21,8 @@ from streamsort.mapreduce.notes import Tallies
 from streamsort.mapreduce.plan import Origin
 from streamsort.mapreduce.protocols import Pairs
 
+_BUCKET_BYTES, _MAX_BUCKETS = 6 << 20, 128
+
 
 class Merge(ModelJob):
     """Add models up. The result equals a model trained on all their documents.
@@ -41,7 +43,13 @@ class Merge(ModelJob):
             sizes = zip(model.labels.to_pylist(), model.documents.tolist(), strict=True)
             self.documents.update(dict(sizes))
         self.features = models[0][1].features
-        return {"counts": Rows([p for _, model in models for p in model.counts.parts], COUNTS)}
+        counts = Rows([part for _, model in models for part in model.counts.parts], COUNTS)
+        self.input_bytes = counts.size
+        return {"counts": counts}
+
+    def min_buckets(self) -> int:
+        """Models add up to nearly their own size, unlike the documents that buckets are cut for."""
+        return min(self.input_bytes // _BUCKET_BYTES + 1, _MAX_BUCKETS)
 
     def steps(self) -> list[MRStep]:
         return [MRStep(mapper=self.sort_counts, reducer=self.write_counts)]

@@ -39,12 +39,13 @@ def _sort(strings: pa.Array) -> tuple[Ints, Bools]:
     """The order that sorts them, and which in that order differ from the one before."""
     data, offsets = bytes_of(strings)
     data = np.concatenate([data, np.zeros(8, np.uint8)])
-    keys = _keys(data, offsets[:-1], offsets[1:])
+    shared = _shared_bytes(strings)
+    keys = _keys(data, offsets[:-1] + shared, offsets[1:])
     order = keys.argsort()
     keys = keys.take(order)
     new = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=new[1:])
-    tied, depth = np.flatnonzero(_unsettled(keys, new)), _STEP
+    tied, depth = np.flatnonzero(_unsettled(keys, new)), shared + _STEP
     while len(tied):
         rows = order.take(tied)
         if len(tied) > _FEW:
@@ -60,6 +61,19 @@ def _sort(strings: pa.Array) -> tuple[Ints, Bools]:
         new[tied] = first
         tied, depth = tied[_unsettled(keys, first)], depth + _STEP
     return order, new
+
+
+def _shared_bytes(strings: pa.Array) -> int:
+    """How long a start they all have, as the URLs of a site do, unless it is short."""
+    raw = strings.view(pa.binary())
+    if len(raw) <= _FEW or _agreeing(raw[0].as_py(), raw[-1].as_py()) < _STEP:
+        return 0
+    return _agreeing(*pc.min_max(raw).as_py().values())
+
+
+def _agreeing(first: bytes, second: bytes) -> int:
+    size = min(len(first), len(second))
+    return next((at for at in range(size) if first[at] != second[at]), size)
 
 
 def _keys(data: Bytes, starts: Ints, ends: Ints) -> Packed:

@@ -8,7 +8,7 @@ import pyarrow as pa
 
 from streamsort.columns.arrays import Ints, coded, run_starts, sort_order, to_numpy, whole
 from streamsort.columns.spool import Spool
-from streamsort.columns.tables import concat, partition
+from streamsort.columns.tables import concat, gather, partition
 
 # Adding tables takes about seven times their size.
 FOLD_BYTES = 24 << 20
@@ -111,7 +111,8 @@ def _dividing_column(table: pa.Table) -> int:
 def spill(tables: Iterable[pa.Table], salt: int, column: int) -> list[Spool]:
     """The rows on disk, divided by the hash of a key column."""
     parts = [Spool() for _ in range(_SPILL_PARTS)]
-    for table in tables:
-        for number, rows in partition(table, _SPILL_PARTS, salt, column):
+    # Small tables are joined first, since their parts would cost more than they hold.
+    for table in gather(tables, FOLD_BYTES // 4):
+        for number, rows in partition(concat([table]), _SPILL_PARTS, salt, column):
             parts[number].append(rows)
     return parts

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from streamsort.columns.arrays import Ints, batches, coded, run_starts, sort_order, to_numpy, whole
+from streamsort.columns.arrays import Ints, batches, coded, run_starts, to_numpy, whole
 from streamsort.columns.strings import bytes_of, cut
 from streamsort.index.inversion import ITEMS_AT_ONCE, Lists
 from streamsort.index.numbering import Numbering
@@ -38,13 +38,22 @@ def invert(
 
 
 def _invert(tokens: Tokens, start: int, positions: bool) -> tuple[pa.Table, pa.Table | None]:
-    documents: Ints = np.repeat(np.arange(len(tokens.lengths), dtype=_DOCUMENT), tokens.lengths)
+    lengths = tokens.lengths
+    document_bits = (len(lengths) - 1).bit_length()
+    position_bits = int(lengths.max()).bit_length() if positions else 0
+    bits = document_bits + position_bits
+    kind: Any = np.uint32 if len(tokens.words) << bits <= 1 << 32 else np.uint64
+
+    # Each occurrence is one number, (word, document, position), so one plain sort orders them.
+    firsts = np.arange(len(lengths)) << position_bits
+    keys = np.repeat((firsts - tokens.offsets[:-1] if positions else firsts).astype(kind), lengths)
     if positions:
-        order = sort_order(tokens.ids)
-        ids, documents = tokens.ids.take(order), documents.take(order)
-        order -= tokens.offsets.take(documents)
-    else:
-        ids, documents = _sort_pairs(tokens.ids, documents, len(tokens.words))
+        keys += np.arange(len(keys), dtype=kind)
+    keys += np.left_shift(tokens.ids, bits, dtype=kind, casting="unsafe")
+    keys.sort()
+
+    places = _take_bits(keys, position_bits, _POSITION) if positions else None
+    documents, ids = _take_bits(keys, document_bits, _DOCUMENT), keys
     starts = run_starts(ids)
     words, offsets = coded(ids.take(starts), tokens.words), np.append(starts, [len(ids)])
 
@@ -52,20 +61,15 @@ def _invert(tokens: Tokens, start: int, positions: bool) -> tuple[pa.Table, pa.T
         packed = cut(items.view(np.uint8), offsets * items.itemsize).view(pa.binary())
         return pa.table({"word": words, "start": np.full(len(words), start), "items": packed})
 
-    return runs(documents), runs(order.astype(_POSITION)) if positions else None
+    return runs(documents), None if places is None else runs(places)
 
 
-def _sort_pairs(ids: Ints, documents: Ints, words: int) -> tuple[Ints, Ints]:
-    bits = int(documents[-1]).bit_length()
-    kind: Any = np.uint32 if words << bits <= 1 << 32 else np.uint64
-    keys: Ints = ids.astype(kind)
-    keys <<= bits
-    keys |= documents
-    keys.sort()
-    documents = keys.astype(_DOCUMENT)
-    documents &= (1 << bits) - 1
+def _take_bits(keys: Ints, bits: int, kind: np.dtype[Any]) -> Ints:
+    """Shifts the lowest bits out of the keys."""
+    lowest: Ints = keys.astype(kind)
+    lowest &= (1 << bits) - 1
     keys >>= bits
-    return keys, documents
+    return lowest
 
 
 def postings_of(runs: pa.Table, numbering: Numbering) -> Iterator[Lists]:
