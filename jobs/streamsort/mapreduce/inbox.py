@@ -25,6 +25,18 @@ class Inbox:
             yield self._next.table
             self._next = next(self._values, None)
 
+    def before(self, tag: str) -> list[pa.Table]:
+        tables: list[pa.Table] = []
+        while self._next is not None and self._next.tag < tag:
+            tables += self.take(self._next.tag)
+        return tables
+
+    def __iter__(self) -> Iterator[Tagged]:
+        """Whatever is left."""
+        while self._next is not None:
+            tag = self._next.tag
+            yield from (Tagged(tag, table) for table in self.take(tag))
+
     def whole(self, tag: str) -> pa.Table | None:
         tables = list(self.take(tag))
         return concat(tables) if tables else None

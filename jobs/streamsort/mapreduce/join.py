@@ -11,13 +11,12 @@ stream through. A job that uses this sets SORT_VALUES and puts no combiner on st
 """
 
 from collections.abc import Callable, Iterable, Iterator
-from itertools import chain, groupby
 
 import pyarrow as pa
 
 from streamsort.columns.lookup import Lookup
 from streamsort.columns.tables import partition
-from streamsort.mapreduce.inbox import out_of_order
+from streamsort.mapreduce.inbox import Inbox, out_of_order
 from streamsort.mapreduce.protocols import Key, Pairs, Tagged
 
 Fold = Callable[[Iterable[pa.Table]], Iterator[pa.Table]]
@@ -45,44 +44,27 @@ def request(address: str, held: pa.Table, requests: pa.Table, buckets: int) -> P
 
 def answer(key: Key, values: Iterator[Tagged], fold: Fold = iter) -> Pairs:
     """The reducer of step 1. `fold` may first add up a bucket's records."""
+    inbox = Inbox(values)
     if isinstance(key, str):  # A held block, on its way to step 2.
-        for number, (_, table) in enumerate(_in_order(values)):
+        for number, (_, table) in enumerate(inbox):
             yield key, Tagged(f"{_FIRST}{number:06}", table)
         return
-    records, requests = _divide(values)
+    records = inbox.before(_THEN)
     if not records:
-        for _ in requests:  # Still check that no record comes late.
+        for _ in inbox:  # Still check that no record comes late.
             pass
         return
     lookup = Lookup(fold(records))
     del records
-    for tag, rows in requests:
+    for tag, rows in inbox:
         for replies in lookup.join(rows):
             yield tag.removeprefix(_THEN), Tagged(_THEN, replies)
 
 
 def meet(values: Iterator[Tagged]) -> tuple[pa.Table, Iterator[pa.Table]]:
     """For the reducer of step 2: what a block held, and its replies."""
-    held, replies = _divide(values)
+    inbox = Inbox(values)
+    held = inbox.before(_THEN)
     if not held:
         raise out_of_order()
-    return pa.concat_tables(held), (table for _, table in replies)
-
-
-def _divide(values: Iterator[Tagged]) -> tuple[list[pa.Table], Iterator[Tagged]]:
-    first: list[pa.Table] = []
-    values = _in_order(values)
-    for value in values:
-        if not value.tag.startswith(_FIRST):
-            return first, chain([value], values)
-        first.append(value.table)
-    return first, values
-
-
-def _in_order(values: Iterator[Tagged]) -> Iterator[Tagged]:
-    last = ""
-    for tag, run in groupby(values, lambda value: value.tag):
-        if tag < last:
-            raise out_of_order()
-        last = tag
-        yield from run
+    return pa.concat_tables(held), (table for _, table in inbox)
