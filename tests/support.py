@@ -11,6 +11,8 @@ from streamsort.api import job_class
 from streamsort.formats.rows import parse_field
 
 STREAMSORT = [sys.executable, "-m", "streamsort"]
+# Each task in a new process, and with its combiner, as on a cluster.
+NEW_PYTHONS = ["-r", "local", "--python-bin", sys.executable, "-Dstreamsort.uncombined.bytes=1"]
 
 
 def shell(*args, **how):

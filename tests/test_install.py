@@ -28,7 +28,7 @@ def test_an_installed_copy_trains_and_classifies(source, tmp_path):
 
     for name in "reviews.tsv", "reviews-new.tsv":
         shutil.copy(ROOT / "examples" / name, tmp_path)
-    for runner in [], ["-r", "local"]:
+    for runner in [], ["-r", "local", "--cmdenv", "NEW_PYTHONS=1"]:
         call("streamsort", "train", "reviews.tsv", "-o", "model", "--overwrite", *runner)
         predictions = call("streamsort", "classify", "reviews-new.tsv", "--model", "model", *runner)
         assert predictions.startswith("n1\tdelivery\t")

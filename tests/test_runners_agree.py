@@ -1,7 +1,7 @@
 import pytest
 
 from tests.comparison import CASES
-from tests.support import sizes
+from tests.support import NEW_PYTHONS, sizes
 
 
 @pytest.mark.parametrize("case", CASES)
@@ -12,4 +12,4 @@ def test_local_runners_agree(case, tmp_path_factory):
     expected = result()
     assert expected
     assert result("-r", "inline", *sizes(block=2000, split=5000, buckets=3)) == expected
-    assert result("-r", "local") == expected
+    assert result(*NEW_PYTHONS) == expected

@@ -1,6 +1,7 @@
 """MapReduce jobs for text too large for memory."""
 
 import importlib
+import sys
 from typing import TYPE_CHECKING
 
 from streamsort.errors import StreamsortError
@@ -22,6 +23,10 @@ _HOMES = {
     "Searcher": "index.search",
     "run": "api",
 }
+
+# `python -m streamsort.bayes.train` comes here before the job's own imports.
+if sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv)].startswith("streamsort."):
+    importlib.import_module("streamsort.command").start_lightly()
 
 
 def __getattr__(name: str) -> object:

@@ -1,6 +1,7 @@
 """How a streamsort process starts, and how it ends when something goes wrong."""
 
 import contextlib
+import gc
 import logging
 import os
 import signal
@@ -18,6 +19,13 @@ def start_lightly() -> None:
         os.environ.setdefault(name, "1")
     # mrjob imports distutils, which setuptools answers by loading all of itself.
     sys.meta_path[:] = [f for f in sys.meta_path if type(f).__name__ != "DistutilsMetaFinder"]
+    gc.disable()  # Until `imports_done`.
+
+
+def imports_done() -> None:
+    """What imports made is never garbage, so neither this process nor its forks look for any."""
+    gc.freeze()
+    gc.enable()
 
 
 def set_up_logging(quiet: bool, verbose: bool) -> None:

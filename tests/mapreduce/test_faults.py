@@ -11,9 +11,18 @@ import time
 
 import pytest
 
-from tests.support import STREAMSORT, random_documents, run, shell, sizes, stored_rows, write_rows
+from tests.support import (
+    NEW_PYTHONS,
+    STREAMSORT,
+    random_documents,
+    run,
+    shell,
+    sizes,
+    stored_rows,
+    write_rows,
+)
 
-RUNNERS = [[], ["-r", "inline"], ["-r", "local"]]
+RUNNERS = [[], ["-r", "inline"], NEW_PYTHONS]
 
 STUCK_JOB = """
 import os, pathlib, time
@@ -124,7 +133,7 @@ def assert_ended(pids):
     assert all(state.startswith(b"Z") for state in listed.stdout.split())
 
 
-@pytest.mark.parametrize("runner", [[], ["-r", "local"]])
+@pytest.mark.parametrize("runner", [[], NEW_PYTHONS])
 def test_a_killed_worker(work, runner, tmp_path):
     launcher, workers = start_stuck(tmp_path, runner, stderr=subprocess.PIPE)
     os.kill(workers[0], signal.SIGKILL)
@@ -133,7 +142,7 @@ def test_a_killed_worker(work, runner, tmp_path):
     assert_ended(workers)
 
 
-@pytest.mark.parametrize("runner", [[], ["-r", "local"]])
+@pytest.mark.parametrize("runner", [[], NEW_PYTHONS])
 @pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM])
 def test_an_interrupt(work, runner, number, tmp_path):
     launcher, workers = start_stuck(tmp_path, runner, stderr=subprocess.PIPE)

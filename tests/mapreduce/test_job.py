@@ -39,3 +39,30 @@ def test_a_job_runs_the_way_mrjob_documents(tmp_path):
     with job.make_runner() as runner:
         runner.run()
         assert [row[:2] for _, row in job.parse_output(runner.cat_output())] == [["7", "b"]]
+
+
+IMPORT_COUNTING_JOB = """
+import os
+from streamsort.bayes.train import Train
+
+open(os.environ["IMPORTS"], "a").write(".")
+
+class Job(Train):
+    pass
+
+if __name__ == "__main__":
+    Job.run()
+"""
+
+
+@pytest.mark.parametrize(
+    ("options", "imports"), [([], 1), (["--cmdenv", "A=1"], 3), (["--setup", "true"], 3)]
+)
+def test_local_starts_new_pythons_if_an_option_needs_them(options, imports, tmp_path, monkeypatch):
+    monkeypatch.setenv("IMPORTS", str(tmp_path / "imports"))
+    write_rows(tmp_path / "d.tsv", DOCUMENTS)
+    (tmp_path / "job.py").write_text(IMPORT_COUNTING_JOB)
+    command = [sys.executable, "job.py", "-r", "local", "d.tsv", "-o", "m", *options]
+    subprocess.run(command, cwd=tmp_path, check=True)
+    assert stored_rows(tmp_path / "m") == [("x", "a", "2"), ("y", "b", "1")]
+    assert (tmp_path / "imports").read_text() == "." * imports

@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from streamsort.columns.sums import add_up
 from streamsort.columns.tables import partition
-from streamsort.command import reporting, set_up_logging
+from streamsort.command import imports_done, reporting, set_up_logging
 from streamsort.formats.options import add_options
 from streamsort.formats.shapes import UNLABELLED, Shape
 from streamsort.formats.splits import Input
@@ -38,6 +38,7 @@ class BlockJob(TableJob):
     OUTPUT: ClassVar[Kind] = Kind("rows")
     NEEDS_OUTPUT_DIR: ClassVar[bool] = False
     SORT_VALUES: Any = None
+    is_command = False  # Whether the process is there only to run this job.
 
     # What a job may override.
 
@@ -134,7 +135,10 @@ class BlockJob(TableJob):
     @classmethod
     def run(cls) -> None:
         with reporting():
-            cls().execute()
+            imports_done()
+            job = cls()
+            job.is_command = True
+            job.execute()
 
     def run_job(self) -> None:
         set_up_logging(self.options.quiet, self.options.verbose)

@@ -28,7 +28,7 @@ from streamsort.mapreduce.workers import run_forked
 from streamsort.storage.paths import is_uri
 
 _MIN_TASK_BYTES, _MAX_TASK_BYTES = 1 << 20, 256 << 20
-_BYTES_PER_BUCKET = 32 << 20
+_BYTES_PER_BUCKET = 16 << 20
 # Each block gives a table for each bucket, and very small tables cost more than they hold.
 _MAX_BUCKETS = 128
 _UNCOMBINED_BYTES = 2 << 30
@@ -94,7 +94,34 @@ class OneMachine(Launch, SimMRJobRunner):
         return run
 
     def _wants_combiner(self) -> bool:
-        return True
+        """With no network to spare, a combiner saves only disk, and costs a pass over the data."""
+        limit = self._setting("streamsort.uncombined.bytes", _UNCOMBINED_BYTES)
+        used = 0
+        for path in Path(self._shared_disk()).iterdir():
+            with contextlib.suppress(FileNotFoundError):  # Another task has combined it.
+                used += path.stat().st_size
+        return used > min(limit, shutil.disk_usage(self._shared_disk()).free // 4)
+
+    def _invoke_task_func(
+        self, task_type: str, step_num: int, task_num: int
+    ) -> Callable[..., None]:
+        """mrjob would point sys.stdout and sys.stderr at binary files, so that any warning or
+        print in a task crashed it. Here they reach the launcher's standard error.
+        """
+        args = self._args_for_task(step_num, task_type)
+
+        def invoke(
+            stdin: BinaryIO, stdout: BinaryIO, stderr: BinaryIO, wd: str, env: dict[str, str]
+        ) -> None:
+            with (
+                save_current_environment(),
+                contextlib.chdir(wd),
+                contextlib.redirect_stdout(sys.stderr),
+            ):
+                os.environ.update(env)
+                type(self._job)(args).sandbox(stdin, stdout, stderr).execute()
+
+        return invoke
 
     def _run_multiple(self, funcs: Iterable[Task], num_processes: None = None) -> None:
         tasks = [partial(self._run_in_worker, task) for task in funcs]
@@ -142,43 +169,16 @@ class InProcess(OneMachine, InlineMRJobRunner):
         """Tasks have the class already, even one from a notebook."""
         return type(self._job).__name__
 
-    def _invoke_task_func(
-        self, task_type: str, step_num: int, task_num: int
-    ) -> Callable[..., None]:
-        """mrjob would point sys.stdout and sys.stderr at binary files, so that any warning or
-        print in a task crashed it. Here they reach the launcher's standard error.
-        """
-        args = self._args_for_task(step_num, task_type)
-
-        def invoke(
-            stdin: BinaryIO, stdout: BinaryIO, stderr: BinaryIO, wd: str, env: dict[str, str]
-        ) -> None:
-            with (
-                save_current_environment(),
-                contextlib.chdir(wd),
-                contextlib.redirect_stdout(sys.stderr),
-            ):
-                os.environ.update(env)
-                type(self._job)(args).sandbox(stdin, stdout, stderr).execute()
-
-        return invoke
-
 
 class ForkingRunner(InProcess):
     """The default: each task runs inline, in a fork of the launcher."""
 
-    def _wants_combiner(self) -> bool:
-        """With no network to spare, a combiner saves only disk, and costs a pass over the data."""
-        limit = self._setting("streamsort.uncombined.bytes", _UNCOMBINED_BYTES)
-        used = 0
-        for path in Path(self._shared_disk()).iterdir():
-            with contextlib.suppress(FileNotFoundError):  # Another task has combined it.
-                used += path.stat().st_size
-        return used > min(limit, shutil.disk_usage(self._shared_disk()).free // 4)
-
 
 class InlineRunner(InProcess):
     """-r inline: every task runs in the launcher's own process, where a debugger can follow."""
+
+    def _wants_combiner(self) -> bool:
+        return True
 
     def _run_multiple(self, funcs: Iterable[Task], num_processes: None = None) -> None:
         tasks = list(funcs)

@@ -1,4 +1,4 @@
-"""-r local: each task is a new Python process, as it is on a cluster."""
+"""-r local: each task is a new Python process, as on a cluster, wherever that could matter."""
 
 import os
 import subprocess
@@ -12,14 +12,24 @@ from streamsort.errors import StreamsortError
 from streamsort.mapreduce.local import OneMachine
 from streamsort.mapreduce.workers import describe_exit
 
+_SCRIPT = {"type": "script"}
+_OF_THE_INTERPRETER = ["python_bin", "task_python_bin", "setup", "py_files", "cmdenv"]
+
 
 class LocalRunner(OneMachine, LocalMRJobRunner):
     def _bootstrap_mrjob(self) -> bool:
         return False
 
+    def _needs_new_python(self, substep: dict[str, str]) -> bool:
+        """A command's own launcher is as clean as a new process, and has its imports done."""
+        asked = any(map(self._opts.get, _OF_THE_INTERPRETER))
+        return asked or substep != _SCRIPT or not self._job.is_command
+
     def _invoke_task_func(
         self, task_type: str, step_num: int, task_num: int
     ) -> Callable[..., None]:
+        if not self._needs_new_python(self._get_step(step_num).get(task_type, _SCRIPT)):
+            return super()._invoke_task_func(task_type, step_num, task_num)
         command = self._substep_args(step_num, task_type)
         # A task runs in another folder, where a relative path would find nothing.
         paths = os.environ.get("PYTHONPATH", "").split(os.pathsep) + sys.path[:1]
@@ -29,8 +39,7 @@ class LocalRunner(OneMachine, LocalMRJobRunner):
             stdin: BinaryIO, stdout: BinaryIO, stderr: BinaryIO, wd: str, env: dict[str, str]
         ) -> None:
             env["TMPDIR"] = self._scratch()
-            if "streamsort." not in type(self._job).__module__ or "PYTHONPATH" in env:
-                env["PYTHONPATH"] = os.pathsep.join([env.get("PYTHONPATH", ""), *found_here])
+            env["PYTHONPATH"] = os.pathsep.join([env.get("PYTHONPATH", ""), *found_here])
             done = subprocess.run(
                 command, stdin=stdin, stdout=stdout, stderr=subprocess.PIPE, cwd=wd, env=env
             )

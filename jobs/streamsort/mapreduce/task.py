@@ -92,10 +92,11 @@ def _fail_to_start(problem: str) -> None:
 
 
 def _run_job() -> None:
-    from streamsort.command import describe
+    from streamsort.command import describe, imports_done
     from streamsort.mapreduce.combining import map_and_combine
     from streamsort.mapreduce.notes import Notes
 
+    imports_done()
     job = getattr(sys.modules["__main__"], _argument("--job").split(":")[1])(sys.argv[1:])
     try:
         map_and_combine(job) if "--combine" in sys.argv else job.execute()
