@@ -21,7 +21,8 @@ from streamsort.mapreduce.plan import Origin
 from streamsort.mapreduce.protocols import Pairs
 from streamsort.storage.paths import store_of
 
-_MODULES = ["mrjob", "numpy", "pyarrow", "pyarrow.parquet", "scipy", "scipy.sparse", "ujson"]
+_MODULES = ["isal", "mrjob", "numpy", "pyarrow", "scipy", "ujson"]
+_PARTS = ["isal.igzip", "pyarrow.parquet", "scipy.sparse"]
 
 
 class Check(BlockJob):
@@ -59,7 +60,7 @@ class Check(BlockJob):
             "python": f"{platform.python_version()} {sys.executable}",
             "platform": f"{sys.platform} {platform.machine()}",
         }
-        for module in map(importlib.import_module, _MODULES):
+        for module in map(importlib.import_module, _MODULES + _PARTS):
             if "." not in module.__name__:
                 facts[module.__name__] = module.__version__
         folder = os.path.dirname(self.plan.notes)

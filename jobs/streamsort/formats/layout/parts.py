@@ -1,7 +1,6 @@
 """Files whose layout is known, and how each is divided into splits."""
 
 import math
-import os
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -9,6 +8,7 @@ from itertools import pairwise
 
 import numpy as np
 
+from streamsort.columns.arrays import offsets_of
 from streamsort.formats.readers import lines
 from streamsort.formats.readers.line_reader import LineReader
 from streamsort.formats.readers.quotes import Dialect
@@ -19,7 +19,7 @@ from streamsort.storage.paths import store_of
 
 _WINDOW_BYTES = 1 << 18
 _PROBE_BYTES = 4 << 20
-_MOST_SHARES, _SHRINKING = 6, 0.75
+_MOST_SHARES, _SHRINKING = 6, 0.8
 
 # Where a split starts, and how many lines come before it if that is known.
 Cut = tuple[int, int | None]
@@ -31,7 +31,8 @@ class Part:
 
     whole: Split
 
-    def splits(self, size: int, remote: bool) -> list[Split]:
+    def splits(self, size: int, remote: bool, cores: int) -> list[Split]:
+        """`cores` is the file's share of this machine's, by its size."""
         return [self.whole]
 
 
@@ -42,10 +43,9 @@ class PackedPart(Part):
     """
 
     reader: LineReader
-    idle_cores: int = 1
 
-    def splits(self, size: int, remote: bool) -> list[Split]:
-        count = min(self.idle_cores, _MOST_SHARES, round(self.whole.size / size))
+    def splits(self, size: int, remote: bool, cores: int) -> list[Split]:
+        count = min(cores, _MOST_SHARES, round(self.whole.size / size))
         if remote or count < 2 or self.whole.size < _PROBE_BYTES:
             return [self.whole]
         total = self.whole.size if self.reader.member else self._content_size()
@@ -58,7 +58,7 @@ class PackedPart(Part):
     def _content_size(self) -> float:
         """By how well its start is compressed."""
         with blaming(self.whole.name), store_of(self.whole.path).open(self.whole.path) as stream:
-            content = decompressed(stream, _PROBE_BYTES)
+            content = decompressed(stream, 3 * _PROBE_BYTES)  # So that reading ahead counts little.
             return len(next(content)) * self.whole.end / stream.tell()
 
 
@@ -66,27 +66,23 @@ class PackedPart(Part):
 class ParquetPart(Part):
     groups: Sequence[tuple[int, int]]  # The rows and bytes of each row group.
 
-    def splits(self, size: int, remote: bool) -> list[Split]:
+    def splits(self, size: int, remote: bool, cores: int) -> list[Split]:
         if remote or not store_of(self.whole.path).seekable:
             return [self.whole]
-        splits: list[Split] = []
-        for rows, weight in self._pieces(size):
-            # Each split reads the footer again, so small row groups go together.
-            if not splits or splits[-1].size + weight > size // 8:
-                start = splits[-1].end if splits else 0
-                splits.append(replace(self.whole, start=start, end=start, size=0, whole=False))
-            splits[-1] = replace(
-                splits[-1], end=splits[-1].end + rows, size=splits[-1].size + weight
-            )
-        return splits
-
-    def _pieces(self, size: int) -> Iterator[tuple[int, int]]:
-        """Cutting a row group means decoding its start again, which pays only on idle cores."""
-        for rows, weight in self.groups:
-            most = math.ceil((os.cpu_count() or 1) / len(self.groups))
-            count = max(1, min(round(weight / size), most))
-            for start, end in pairwise(rows * number // count for number in range(count + 1)):
-                yield end - start, weight // count
+        if not self.groups:
+            return []
+        rows, weights = (offsets_of(np.array(sizes)) for sizes in zip(*self.groups, strict=True))
+        # A cut inside a row group means decoding its start again, so there are few of those.
+        count = max(1, min(math.ceil(weights[-1] / size), max(cores, len(self.groups))))
+        targets = np.linspace(0, weights[-1], count + 1)
+        nearest = np.rint(np.interp(targets, weights, np.arange(len(weights)))).astype(int)
+        targets = np.where(abs(weights[nearest] - targets) < size / 16, weights[nearest], targets)
+        cuts = sorted({0, int(rows[-1]), *np.interp(targets, weights, rows).astype(int).tolist()})
+        sizes = np.diff(np.interp(cuts, rows, weights)).astype(int).tolist()
+        return [
+            replace(self.whole, start=start, end=end, size=weight, whole=False)
+            for (start, end), weight in zip(pairwise(cuts), sizes, strict=True)
+        ]
 
 
 @dataclass(frozen=True)
@@ -94,7 +90,7 @@ class LinePart(Part):
     reader: LineReader
     earliest_cut: int  # It is below the header.
 
-    def splits(self, size: int, remote: bool) -> list[Split]:
+    def splits(self, size: int, remote: bool, cores: int) -> list[Split]:
         total = self.whole.end
         count = -(-total // size)
         targets = [total * number // count for number in range(1, count)]

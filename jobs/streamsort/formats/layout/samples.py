@@ -149,7 +149,7 @@ def _checked(name: str, blocks: Iterator[bytes], encoding: str) -> Iterator[byte
             raise StreamsortError(f"{name}, line 1: it looks like UTF-16: give --encoding utf-16")
         if head.startswith(lines.BOM) and encoding != "utf-8":
             raise StreamsortError(f"{name} is marked as UTF-8: leave out --encoding")
-        if head.count(0) > len(head) // 4:
+        if 0 in head and head.count(0) > len(head) // 4:
             raise StreamsortError(f"{name} is not text in {encoding.upper()}: see --encoding")
     yield head
     yield from blocks

@@ -62,11 +62,18 @@ class ParquetReader:
 
 
 def _group(file: Any, group: int, keys: list[str]) -> Iterator[pa.RecordBatch]:
-    # Encoded sizes say little about repeated strings, so a few rows are measured too.
-    first = next(file.iter_batches(64, [group], keys, use_threads=False))
     about = file.metadata.row_group(group)
-    row_bytes = max(first.nbytes / len(first), about.total_byte_size / about.num_rows)
+    row_bytes = about.total_byte_size / about.num_rows
+    # Encoded sizes say little about repeated strings, so a few rows of such columns are measured.
+    plain = {c.path_in_schema for c in map(about.column, range(about.num_columns)) if _is_plain(c)}
+    if encoded := [key for key in keys if key not in plain]:
+        first = next(file.iter_batches(64, [group], encoded, use_threads=False))
+        row_bytes += first.nbytes / len(first)
     yield from file.iter_batches(int(BLOCK_BYTES / row_bytes) + 1, [group], keys, use_threads=False)
+
+
+def _is_plain(column: Any) -> bool:
+    return not column.has_dictionary_page and {*column.encodings} <= {"PLAIN", "RLE", "BIT_PACKED"}
 
 
 def _between(batches: Iterator[pa.RecordBatch], start: int, end: int) -> Iterator[pa.RecordBatch]:

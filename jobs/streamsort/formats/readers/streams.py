@@ -63,7 +63,11 @@ def decompressed(stream: BinaryIO, block_size: int, member: str | None = None) -
         import lzma
 
         stream = cast(BinaryIO, lzma.open(stream))  # noqa: SIM115 - it holds no file of its own
-    elif codec in ("gzip", "bz2", "zstd"):
+    elif codec == "gzip":
+        from isal import igzip  # Two and a half times as fast as zlib.
+
+        stream = igzip.open(stream)  # type: ignore[no-untyped-call]
+    elif codec in ("bz2", "zstd"):
         stream = pa.CompressedInputStream(pa.PythonFile(stream, "r"), codec)
     while block := stream.read(block_size):
         yield block
@@ -96,7 +100,7 @@ def blaming(name: str) -> Iterator[None]:
         yield
     except Exception as error:
         # Each codec has exceptions of its own, and naming them would mean importing them all.
-        of_codec = type(error).__module__.lstrip("_") in ("zlib", "lzma", "zipfile")
+        of_codec = type(error).__module__.lstrip("_") in ("igzip_lib", "zlib", "lzma", "zipfile")
         if isinstance(error, OSError) and error.strerror:
             raise StreamsortError(f"{name}: {error.strerror}") from error
         if of_codec or isinstance(error, OSError | EOFError | pa.ArrowInvalid):
