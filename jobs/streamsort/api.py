@@ -3,7 +3,7 @@
 import os
 import pkgutil
 import weakref
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import Any
 
 from mrjob.util import to_lines
@@ -11,6 +11,8 @@ from mrjob.util import to_lines
 from streamsort.commands import COMMANDS
 from streamsort.errors import StreamsortError
 from streamsort.mapreduce.job import BlockJob
+
+Path = str | os.PathLike[str]
 
 
 class Result:
@@ -43,13 +45,14 @@ class Result:
         self.close()
 
 
-def run(job: str | type[BlockJob], *inputs: str | os.PathLike[str], **options: object) -> Result:
+def run(job: str | type[BlockJob], *inputs: Path | Iterable[Path], **options: object) -> Result:
     """Run a command such as "train", or a job class, to its end.
 
     Options are the command's, with `_` for `-` and `output` for `-o`. True gives a switch,
     and a list repeats an option.
     """
-    arguments = [os.fspath(path) for path in inputs]
+    groups = ([each] if isinstance(each, str | os.PathLike) else each for each in inputs)
+    arguments = [os.fspath(path) for group in groups for path in group]
     for name, value in options.items():
         switch = "--output-dir" if name == "output" else f"--{name.strip('_').replace('_', '-')}"
         for item in value if isinstance(value, list | tuple) else [value]:

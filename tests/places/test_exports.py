@@ -81,5 +81,5 @@ def test_a_plot_that_cannot_be_drawn_is_refused_at_once(tmp_path, monkeypatch):
     with pytest.raises(StreamsortError, match="must end in"):
         run("places", CAMPUSES, "--plot", tmp_path / "a.doc", "--plot-name", "a")
     monkeypatch.setitem(sys.modules, "matplotlib", None)
-    with pytest.raises(StreamsortError, match=r"streamsort\[plot\]"):
+    with pytest.raises(StreamsortError, match="pip install matplotlib"):
         run("places", CAMPUSES, "--plot", tmp_path / "a.png", "--plot-name", "a")

@@ -1,6 +1,7 @@
 """A model loaded into this process, to classify strings one at a time."""
 
 import os
+from importlib.util import find_spec
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -59,6 +60,8 @@ class Classifier:
 
     def rank(self, text: str, top: int | None = None) -> list[Prediction]:
         """The best labels, or all, from the most probable down."""
+        if not isinstance(text, str):
+            raise TypeError(f"give one text as a str, not a {type(text).__name__}")
         scorer, weights, unknown = self._scorer, self._weights, len(self._slots)
         words = self._features.of_text(text)
         if self._features.weighting == "binary":  # Unknown words differ only in their spelling.
@@ -83,6 +86,8 @@ class Classifier:
 
     def to_sklearn(self) -> "Pipeline":
         """A fitted pipeline that takes strings. It still tokenises with streamsort."""
+        if not find_spec("sklearn"):
+            raise StreamsortError("to_sklearn needs scikit-learn: pip install scikit-learn")
         from sklearn.feature_extraction.text import CountVectorizer, TfidfTransformer
         from sklearn.naive_bayes import ComplementNB, MultinomialNB
         from sklearn.pipeline import make_pipeline

@@ -5,6 +5,7 @@ combiner, reducer       add the cells up
 """
 
 import json
+import logging
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -35,6 +36,8 @@ from streamsort.text.tokens import Tokens
 
 if TYPE_CHECKING:
     from streamsort.mapreduce.launch import Launch
+
+log = logging.getLogger("streamsort.bayes")
 
 
 class Evaluate(Classify):
@@ -80,6 +83,7 @@ class Evaluate(Classify):
         numbers = to_numpy(pc.index_in(names, self.model.labels).fill_null(-1))[labels]
         hits = best[owners] == numbers[:, None]
         by_majority = int(np.sum(numbers == self.model.documents.argmax()))
+        self.tally("labels", {"known": int(np.sum(numbers >= 0))})
         self.tally(
             "right", {"majority": by_majority, "top": len(run_starts(owners[hits.any(axis=1)]))}
         )
@@ -110,6 +114,8 @@ class Evaluate(Classify):
         self.keep_highest("mistakes", found, MISTAKES)
 
     def summarise(self, tallies: Tallies) -> dict[str, Any]:
+        if not tallies["labels"]["known"]:
+            log.warning("The model has none of these documents' labels: check --label-field.")
         self.mistakes = [
             (Mistake(*json.loads(k)), n / 1000) for k, n in tallies["mistakes"].items()
         ]

@@ -28,7 +28,7 @@ from streamsort.text.tokens import Tokens
 if TYPE_CHECKING:
     from streamsort.mapreduce.launch import Launch
 
-log = logging.getLogger(__name__)
+log = logging.getLogger("streamsort.bayes")
 
 Candidate = tuple[str, float]
 ALPHAS = [0.01, 0.03, 0.1, 0.3, 1.0, 3.0, 10.0]

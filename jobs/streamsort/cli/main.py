@@ -4,7 +4,7 @@ import argparse
 import pkgutil
 import sys
 
-from streamsort.command import reporting, start_lightly
+from streamsort.command import imports_done, reporting, start_lightly
 from streamsort.commands import COMMANDS
 
 
@@ -26,7 +26,9 @@ def main() -> None:
         if name not in COMMANDS:
             _explain(words[:1])
         sys.argv[: length + 1] = [f"streamsort {name}"]
-        pkgutil.resolve_name(f"streamsort.{COMMANDS[name][0]}")()
+        command = pkgutil.resolve_name(f"streamsort.{COMMANDS[name][0]}")
+        imports_done()
+        command()
 
 
 def _explain(words: list[str]) -> None:
@@ -43,5 +45,7 @@ def _explain(words: list[str]) -> None:
         formatter_class=argparse.RawDescriptionHelpFormatter,
     )
     parser.add_argument("--version", action="version", version=version("streamsort"))
-    parser.parse_known_args(words or ["--help"])
+    parser.parse_known_args(["--help"] if words in ([], ["help"]) else words)
+    if family := [name for name in COMMANDS if name.startswith(f"{words[0]} ")]:
+        parser.error(f"choose from {', '.join(family)}")
     parser.error(f"{words[0]} is not a command: choose from {', '.join(COMMANDS)}")

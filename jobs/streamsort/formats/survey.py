@@ -2,15 +2,16 @@
 
 import argparse
 import os
+import re
 from collections.abc import Collection, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import pyarrow as pa
 
 from streamsort.errors import StreamsortError
 from streamsort.formats.bad_rows import BadRow
 from streamsort.formats.layout.listing import listings
-from streamsort.formats.layout.parts import PackedPart, Part
+from streamsort.formats.layout.parts import Part
 from streamsort.formats.layout.surveyor import Surveyor
 from streamsort.formats.options import default_options
 from streamsort.formats.readers.streams import blaming
@@ -18,6 +19,7 @@ from streamsort.formats.shapes import Shape
 from streamsort.formats.splits import Input, Split
 
 _MAX_WHOLE_BYTES = 64 << 20
+_ENCODING_ADVICE = re.compile(r"(give|see) (the right )?--encoding.*")
 
 
 def survey(
@@ -48,8 +50,14 @@ def survey(
 
 def read_whole(path: str, shape: Shape, scratch: str) -> pa.Table:
     """A small side file, such as a word list, read in the launcher."""
-    options = default_options(shape)
-    source = survey([path], shape, options, scratch)
+    try:
+        return _read_whole(path, shape, scratch)
+    except StreamsortError as error:  # That option describes only the job's main input.
+        raise StreamsortError(_ENCODING_ADVICE.sub("save it as UTF-8", str(error))) from None
+
+
+def _read_whole(path: str, shape: Shape, scratch: str) -> pa.Table:
+    source = survey([path], shape, default_options(shape), scratch)
     if source.size > _MAX_WHOLE_BYTES:
         raise StreamsortError(f"{path} is over {_MAX_WHOLE_BYTES >> 20} MiB, which is the limit")
     splits = source.splits(_MAX_WHOLE_BYTES, remote=True)
@@ -74,10 +82,8 @@ class _Surveyed:
 
     def splits(self, size: int, remote: bool) -> list[Split]:
         cores_a_byte = (os.cpu_count() or 1) / max(self.size, 1)
-        parts = (
-            replace(part, idle_cores=round(cores_a_byte * part.whole.size))
-            if isinstance(part, PackedPart)
-            else part
+        return [
+            split
             for part in self.parts
-        )
-        return [split for part in parts for split in part.splits(size, remote)]
+            for split in part.splits(size, remote, round(cores_a_byte * part.whole.size))
+        ]

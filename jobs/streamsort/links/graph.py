@@ -82,7 +82,10 @@ def survey_links(paths: Sequence[str], options: Namespace, scratch: str) -> Grap
             return survey([path], _EDGES, reading, scratch), None
         source = survey([path], UNNUMBERED_LINES, reading, scratch)
         sample = _sample(source)
-        header = sample.pop(0) if sample and _is_header(sample[0]) else None
+        columns = [column_called(name, _EDGES) for name in _names_in(sample[0])] if sample else []
+        if columns[:2] == list(_EDGES.columns) and len(columns) > 2:  # With weights, say.
+            return survey([path], _EDGES, reading, scratch), None
+        header = sample.pop(0) if columns == list(_EDGES.columns) else None
         if header:
             log.info("%s: taking the line %r for a header.", path, header)
         return source, (given or _delimiters(sample, path), header)
@@ -98,9 +101,9 @@ def _sample(source: Input) -> list[str]:
     return []
 
 
-def _is_header(line: str) -> bool:
-    names = [column_called(name, _EDGES) for name in re.split(r"[\t ,]+", line.strip(), maxsplit=2)]
-    return names == list(_EDGES.columns)
+def _names_in(line: str) -> list[str]:
+    """Two, and the rest of the line if there is any."""
+    return re.split(r"[\t ,]+", line.strip(), maxsplit=2)
 
 
 def _delimiters(sample: list[str], path: str) -> str:

@@ -80,7 +80,7 @@ def check(path: str, names: Sequence[str]) -> None:
     if len(names) > MOST_NAMES:
         raise StreamsortError(f"--plot draws {MOST_NAMES} names at most")
     if not importlib.util.find_spec("matplotlib"):
-        raise StreamsortError("--plot needs matplotlib: install streamsort[plot]")
+        raise StreamsortError("--plot needs matplotlib: pip install matplotlib")
 
 
 def draw(panels: Sequence[Panel], file: BinaryIO, format: str) -> None:

@@ -17,6 +17,8 @@ from streamsort.storage.store import File
 
 # The kind of a job's output whose rows are id, labels and text.
 DOCUMENTS = Kind("documents")
+# Their rows would pass for documents.
+_NOT_INPUT = ["model", "index", "model of names", "table of contexts", "table of similar words"]
 
 _NOTES = re.compile(r"(read_?me|licen[cs]e)(\.(txt|md|rst|html|pdf))?|.*\.md|thumbs\.db", re.I)
 
@@ -83,7 +85,7 @@ def _list(name: str, path: str, files: list[File]) -> Listing:
         return Listing(
             {folder + part.path.rpartition("/")[2]: part for part in parts}, folder, True
         )
-    if kind in ("model", "index"):
+    if kind in _NOT_INPUT:
         raise StreamsortError(f"{name} is a streamsort {kind}, not input to read")
     return Listing({folder + at: file for at, file in inside.items() if not is_hidden(at)}, folder)
 

@@ -4,6 +4,8 @@ import argparse
 import re
 from collections.abc import Collection, Hashable, Iterator
 
+import numpy as np
+
 from streamsort.errors import StreamsortError
 from streamsort.formats.bad_rows import BadRow
 from streamsort.formats.layout.dialects import whole_records
@@ -43,6 +45,11 @@ class Surveyor:
             yield from map(Part, splits)
         else:
             files = {n: f for n, f in listing.files.items() if not (listing.folder and is_note(n))}
+            if listing.files and not files:
+                raise StreamsortError(
+                    f"{listing.folder} holds only what look like notes, such as .md files: "
+                    "if each is a document, give --format folders"
+                )
             for sample in samples(files, self._options.encoding):
                 if found := self._reader(sample):
                     yield _part(sample, found)
@@ -74,15 +81,23 @@ class Surveyor:
         else:
             cells = re.split(r"[\t,;|]", line, maxsplit=20)
             names = [cell for cell in cells if len(cell) < 40 and column_called(cell, self._shape)]
-        quotes = b'\t"' in sample.text or b'"\t' in sample.text
         packing = sample.carriage_returns, sample.member, bool(sample.parquet)
-        return sample.suffix, *packing, line.count("\t"), quotes, *names
+        return sample.suffix, *packing, line.count("\t"), _quote_beside_tab(sample.text), *names
 
     def _count(self, row: BadRow) -> None:
         self._bad_rows += 1
         if self._bad_rows > (limit := self._options.max_bad):
             advice = f"more than {limit} bad rows" if limit else "--max-bad N skips N bad rows"
             raise StreamsortError(f"{row.describe()} ({advice})")
+
+
+def _quote_beside_tab(text: bytes) -> bool:
+    """`in` is ten times slower for two bytes than for one, which tells with thousands of files."""
+    if b'"' not in text:
+        return False
+    data = np.frombuffer(text, np.uint8)
+    tabs, quotes = data == ord("\t"), data == ord('"')
+    return bool((tabs[1:] & quotes[:-1]).any() or (tabs[:-1] & quotes[1:]).any())
 
 
 def _whole(name: str, file: File, size: int, reader: Reader) -> Split:
