@@ -1,3 +1,6 @@
+import subprocess
+import sys
+
 import pytest
 
 import streamsort
@@ -35,3 +38,13 @@ def test_mistakes_raise(documents, tmp_path):
         streamsort.run("classify", documents, model=tmp_path / "missing")
     with pytest.raises(ValueError, match="--colour"):
         streamsort.run("train", documents, output=tmp_path / "m", colour="red")
+
+
+def test_importing_leaves_the_users_process_as_it_was():
+    program = """
+import gc, sys
+finders = sys.meta_path[:]
+from streamsort import run
+assert sys.meta_path == finders and "distutils" not in sys.modules and gc.isenabled()
+"""
+    subprocess.run([sys.executable, "-c", program], check=True)

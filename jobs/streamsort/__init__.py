@@ -32,4 +32,8 @@ if sys.argv[:1] == ["-m"] and sys.orig_argv[-len(sys.argv)].startswith("streamso
 def __getattr__(name: str) -> object:
     if name not in _HOMES:
         raise AttributeError(f"module 'streamsort' has no attribute {name!r}")
-    return getattr(importlib.import_module(f"streamsort.{_HOMES[name]}"), name)
+    from streamsort.command import importing_as_a_guest
+
+    with importing_as_a_guest():
+        globals()[name] = getattr(importlib.import_module(f"streamsort.{_HOMES[name]}"), name)
+    return globals()[name]

@@ -17,8 +17,7 @@ def start_lightly() -> None:
     # Each core has a task of its own, so threads would only cost time and memory.
     for name in "OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "ARROW_IO_THREADS":
         os.environ.setdefault(name, "1")
-    # mrjob imports distutils, which setuptools answers by loading all of itself.
-    sys.meta_path[:] = [f for f in sys.meta_path if type(f).__name__ != "DistutilsMetaFinder"]
+    _hide_setuptools()
     gc.disable()  # Until `imports_done`.
 
 
@@ -26,6 +25,25 @@ def imports_done() -> None:
     """What imports made is never garbage, so neither this process nor its forks look for any."""
     gc.freeze()
     gc.enable()
+
+
+@contextlib.contextmanager
+def importing_as_a_guest() -> Iterator[None]:
+    """In a process that is the user's, and that may want setuptools later."""
+    finders, before = sys.meta_path[:], set(sys.modules)
+    _hide_setuptools()
+    try:
+        yield
+    finally:
+        sys.meta_path[:0] = [finder for finder in finders if finder not in sys.meta_path]
+        for name in set(sys.modules) - before:
+            if name.partition(".")[0] == "distutils":
+                del sys.modules[name]
+
+
+def _hide_setuptools() -> None:
+    """mrjob imports distutils, which setuptools answers by loading all of itself."""
+    sys.meta_path[:] = [f for f in sys.meta_path if type(f).__name__ != "DistutilsMetaFinder"]
 
 
 def set_up_logging(quiet: bool, verbose: bool) -> None:
