@@ -1,4 +1,5 @@
 import io
+import os
 import subprocess
 import sys
 
@@ -66,3 +67,15 @@ def test_local_starts_new_pythons_if_an_option_needs_them(options, imports, tmp_
     subprocess.run(command, cwd=tmp_path, check=True)
     assert stored_rows(tmp_path / "m") == [("x", "a", "2"), ("y", "b", "1")]
     assert (tmp_path / "imports").read_text() == "." * imports
+
+
+def test_a_step_finds_only_the_tables_of_the_step_before_on_disk(tmp_path):
+    class Watching(Train):
+        def write_counts(self, bucket, tables):
+            steps = {name[:9] for name in os.listdir(self.plan.shared_disk)}
+            assert steps - {"progress"} == {"1-reducer"}
+            return super().write_counts(bucket, tables)
+
+    documents = write_rows(tmp_path / "d.tsv", DOCUMENTS)
+    Watching([documents, "-o", tmp_path / "m", "--weighting", "rennie"]).execute()
+    assert len(stored_rows(tmp_path / "m")) == 2

@@ -75,6 +75,10 @@ class OneMachine(Launch, SimMRJobRunner):
     def _run_reducers(self, step_num: int, num_reducer_tasks: int) -> None:
         self._stage = f"Step {step_num + 1} of {self._num_steps()}, reduce"
         super()._run_reducers(step_num, num_reducer_tasks)  # type: ignore[no-untyped-call]
+        # Otherwise a job of many steps would keep every step's tables on disk until its end.
+        for path in Path(self._shared_disk()).glob("*-*-*"):
+            if not path.name.startswith(f"{step_num}-reducer-"):
+                path.unlink()
 
     def _run_mapper_and_combiner_func(self, step_num: int, task_num: int, map_split: Any) -> Task:
         both = super()._run_mapper_and_combiner_func(step_num, task_num, map_split)  # type: ignore[no-untyped-call]
