@@ -130,7 +130,7 @@ def _format(column: pa.Array) -> pa.Array:
     if not pa.types.is_string(column.type):
         return column.cast(pa.string())
     data, _ = bytes_of(column)
-    if not np.any((data < 14) | (data == ord("\\"))):
+    if data.min(initial=14) >= 14 and ord("\\") not in data:
         return column
     return _replace(column, rf"[\t\n\r]|{_ENCODED}", _to_json)
 

@@ -7,7 +7,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from streamsort.columns.arrays import batches, lists, offsets_of, whole
+from streamsort.columns.arrays import batches, coded, lists, offsets_of, whole
 from streamsort.columns.merging import in_order
 from streamsort.columns.ranks import sortable
 from streamsort.columns.strings import bytes_of, spans
@@ -25,7 +25,7 @@ def both_ends(links: pa.Table) -> Iterator[pa.Table]:
     """(page, other): the name at a link's other end, after a 0 if it is the target, or else a 1."""
     for mark, (page, other) in enumerate([("source", "target"), ("target", "source")]):
         marked = pc.binary_join_element_wise(str(mark), links[other], "")
-        yield pa.table({"page": whole(links[page]).dictionary_encode(), "other": marked})
+        yield pa.table({"page": coded(np.arange(len(links)), whole(links[page])), "other": marked})
 
 
 def records_of(
