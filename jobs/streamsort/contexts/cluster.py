@@ -80,31 +80,32 @@ class Cluster(Tree):
             yield from [(ALL, edges)] if small else self.by_bucket(edges)
 
     def run_all_rounds(self, key: str, tables: Iterator[pa.Table]) -> Pairs:
-        edges = _on_disk(tables)
+        edges = Spool(_gathered(tables))
         state = votes.own_labels(edges)
         for number in range(self.rounds):
             state = votes.count_votes(state, votes.cast_votes(state, edges), number, self.rounds)
         return self.name_clusters(key, [_by_label(state)])
 
     def start_voting(self, bucket: int, tables: Iterator[pa.Table]) -> Pairs:
-        edges = _on_disk(tables)
+        edges = Spool(_gathered(tables))
         return self._vote(bucket, votes.own_labels(edges), edges)
 
     def run_round(self, number: int, bucket: int, values: Iterator[Tagged]) -> Pairs:
         inbox = Inbox(values)
         state = votes.count_votes(inbox.needed(STATE), inbox.take(VOTES), number, self.rounds)
         if number + 1 < self.rounds:
-            return self._vote(bucket, state, _on_disk(inbox.take(EDGES)))
+            return self._vote(bucket, state, inbox.take(EDGES))
         return self.by_bucket(_by_label(state))
 
-    def _vote(self, bucket: int, state: pa.Table, edges: Spool) -> Pairs:
+    def _vote(self, bucket: int, state: pa.Table, edges: Iterable[pa.Table]) -> Pairs:
         yield bucket, Tagged(STATE, state)
-        yield from ((bucket, Tagged(EDGES, table)) for table in edges)
-        for cast in votes.cast_votes(state, edges):
-            yield from tagged(VOTES, self.by_bucket(cast))
+        for table in _gathered(edges):
+            yield bucket, Tagged(EDGES, table)
+            for cast in votes.cast_votes(state, [table]):
+                yield from tagged(VOTES, self.by_bucket(cast))
 
     def name_clusters(self, bucket: Key, tables: Iterable[pa.Table]) -> Pairs:
-        members = _on_disk(tables)
+        members = Spool(_gathered(tables))
         central = _by_label(votes.VOTES.empty_table())
         for table in members:
             central = votes.strongest([central, table])
@@ -123,9 +124,9 @@ class Cluster(Tree):
         return {"words": words, "clusters": clusters}
 
 
-def _on_disk(tables: Iterable[pa.Table]) -> Spool:
-    """In few tables, since each one costs a pass over the bucket's words."""
-    return Spool(concat([table]) for table in gather(tables, BUCKET_BYTES))
+def _gathered(tables: Iterable[pa.Table]) -> Iterator[pa.Table]:
+    """In few tables, since each one costs a pass over the bucket's words and over all buckets."""
+    return (concat([table]) for table in gather(tables, 4 * BUCKET_BYTES))
 
 
 def _by_label(state: pa.Table) -> pa.Table:
