@@ -24,7 +24,7 @@ class Result:
         try:
             self._runner.run()
             #: What the job reports besides rows, such as `accuracy` from evaluate.
-            self.facts: dict[str, Any] = job.results(self._runner)
+            self.facts: dict[str, Any] = self._runner.facts
         except BaseException:
             self.close()
             raise

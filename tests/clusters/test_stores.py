@@ -4,8 +4,10 @@ import random
 
 import pytest
 
+from streamsort import Searcher
 from streamsort.storage.paths import store_of
 from streamsort.storage.store import File
+from tests.support import random_documents, run, write_rows
 
 pytestmark = pytest.mark.cluster
 
@@ -49,3 +51,12 @@ def test_folders_are_uploaded_moved_and_removed(root, tmp_path):
     assert (tmp_path / "a [copy]" / "sub" / "one").read_bytes() == b"1\n"
     store.remove(f"{root}/second")
     assert store.kind(f"{root}/second") is None
+
+
+def test_an_index_is_searched_where_it_lies(root, tmp_path):
+    local, query = tmp_path / "index", 'w4 OR "longer_word_1 longer_word_1"'
+    run("index", write_rows(tmp_path / "d.tsv", random_documents(0)), "--positions", "-o", local)
+    store_of(root).upload(str(local), f"{root}/index")
+    expected = Searcher(local).search(query, 20)
+    assert len(expected) == 20
+    assert Searcher(f"{root}/index").search(query, 20) == expected

@@ -6,6 +6,7 @@ import sys
 import pytest
 
 from streamsort.bayes.classify import Classify
+from streamsort.bayes.evaluate import Evaluate
 from streamsort.bayes.train import Train
 from tests.support import stored_rows, write_rows
 
@@ -79,3 +80,12 @@ def test_a_step_finds_only_the_tables_of_the_step_before_on_disk(tmp_path):
     documents = write_rows(tmp_path / "d.tsv", DOCUMENTS)
     Watching([documents, "-o", tmp_path / "m", "--weighting", "rennie"]).execute()
     assert len(stored_rows(tmp_path / "m")) == 2
+
+
+def test_a_side_file_is_written_under_mrjobs_own_runner(tmp_path):
+    documents = write_rows(tmp_path / "d.tsv", DOCUMENTS)
+    Train([documents, "-o", tmp_path / "m"]).execute()
+    job = Evaluate([documents, "--model", tmp_path / "m", "--report", tmp_path / "r.html"])
+    with job.make_runner() as runner:
+        runner.run()
+    assert "100.00% right" in (tmp_path / "r.html").read_text()

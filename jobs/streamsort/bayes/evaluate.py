@@ -126,7 +126,7 @@ class Evaluate(Classify):
             facts["top"] = {"k": self.options.top, "correct": right["top"]}
         return facts
 
-    def results(self, runner: "Launch") -> dict[str, Any]:
+    def finish(self, runner: "Launch") -> dict[str, Any]:
         results = measure(Rows(runner.manifest.parts, CONFUSION), runner.manifest.facts)
         if self.options.report:
             with writing(self.options.report) as file:
@@ -134,8 +134,7 @@ class Evaluate(Classify):
         return results
 
     def print_output(self, runner: "Launch") -> None:
-        results = self.results(runner)
-        as_json = self.options.json
+        results, as_json = runner.facts, self.options.json
         text = ujson.dumps(results, ensure_ascii=False) if as_json else format_report(results)
         self.stdout.write(f"{text}\n".encode())
 

@@ -65,8 +65,8 @@ class BlockJob(TableJob):
         """Runs in the launcher at the end, and returns facts for the output's manifest."""
         return {}
 
-    def results(self, runner: "Launch") -> dict[str, Any]:
-        """What a finished job reports to Python besides its rows."""
+    def finish(self, runner: "Launch") -> dict[str, Any]:
+        """Runs once the output is in place. Writes any side files, and returns the job's facts."""
         return runner.manifest.facts
 
     def print_output(self, runner: "Launch") -> None:

@@ -32,6 +32,7 @@ class Launch(MRJobRunner):
 
     REMOTE = False  # Whether tasks run on other machines.
     manifest: Manifest  # Describes the output, once the job has run.
+    facts: dict[str, Any]  # What the job then reports besides rows.
 
     def __init__(self, job: BlockJob, **kwargs: Any) -> None:
         self._job = job
@@ -105,6 +106,7 @@ class Launch(MRJobRunner):
         self._output_dir, self._ran_job = output.path, True
         parts = [File(output.path + p.removeprefix(output.draft), n) for p, n in manifest.parts]
         self.manifest = replace(manifest, folder=output.path, parts=parts)
+        self.facts = self._job.finish(self)
 
     def _prepare(self) -> tuple[dict[str, Input], Plan]:
         job = self._job

@@ -121,19 +121,14 @@ class Places(BlockJob):
         words = [self.options.min_words, self.options.max_words]
         return {PLACES: places, "names": names, "words": words, **self.judge.facts()}
 
-    def results(self, runner: "Launch") -> dict[str, Any]:
-        """Also writes the GeoJSON and the plot."""
+    def finish(self, runner: "Launch") -> dict[str, Any]:
         if self.options.geojson:
             with writing(self.options.geojson) as file:
                 file.writelines(geojson.encode(Rows(runner.manifest.parts, self.judge.schema)))
         if self.options.plot:
             with writing(self.options.plot) as file:
                 plot.draw(self.panels, file, plot.format_of(self.options.plot))
-        return super().results(runner)
-
-    def print_output(self, runner: "Launch") -> None:
-        self.results(runner)  # First, since a reader of the rows may stop early.
-        super().print_output(runner)
+        return super().finish(runner)
 
 
 if __name__ == "__main__":
