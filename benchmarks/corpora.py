@@ -3,6 +3,8 @@
 import gzip
 import itertools
 import os
+import subprocess
+import tempfile
 from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
@@ -13,12 +15,13 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.parquet
 
-from benchmarks.race import read_tsv
+from benchmarks.race import Command, read_tsv
 from streamsort.columns.arrays import lists, offsets_of
 from streamsort.formats.rows import format_rows
 
 CACHE = Path(os.environ.get("XDG_CACHE_HOME", Path.home() / ".cache")) / "streamsort" / "benchmarks"
 DATA = Path(os.environ.get("STREAMSORT_DATA", Path(__file__).parents[2] / "shared" / "data"))
+SEED, OTHER_SEED = 11, 12
 LATIN, CYRILLIC = "etaoinshrdlcumwfgypbvkjxqz", "оеаинтсрвлкмдпуяыьгзбчйхжш"
 
 
@@ -33,6 +36,17 @@ def cached(name: str, make: Callable[[Path], object]) -> Path:
     return path
 
 
+def made(name: str, command: Command) -> Path:
+    """The `out` that a command writes."""
+
+    def make(path: Path) -> None:
+        with tempfile.TemporaryDirectory(dir=CACHE) as folder:
+            subprocess.run(list(map(str, command)), cwd=folder, check=True)
+            Path(folder, "out").rename(path)
+
+    return cached(name, make)
+
+
 def generated(
     megabytes: float,
     *,
@@ -40,7 +54,7 @@ def generated(
     labels: int = 20,
     tail: float = 0.45,
     alphabet: str = LATIN,
-    seed: int = 0,
+    seed: int = SEED,
 ) -> Path:
     """id, label, text. Words follow Zipf's law with no last rank, so the vocabulary keeps growing.
 
@@ -65,7 +79,7 @@ def real(megabytes: float) -> Path:
 
 def chinese(megabytes: float) -> Path:
     """Clauses of Han characters with no spaces, made of words of one to three characters."""
-    rng = np.random.default_rng(0)
+    rng = np.random.default_rng(SEED)
     sizes = rng.integers(1, 4, 50_000)
     characters = 0x4E00 + (200 * rng.pareto(1, sizes.sum())).astype(int) % 6000
     words = pc.binary_join(lists(offsets_of(sizes), pa.array(map(chr, characters))), "")
@@ -83,7 +97,24 @@ def chinese(megabytes: float) -> Path:
             }
             yield format_rows(pa.table(columns))
 
-    return cached(f"chinese-{megabytes:g}.tsv", lambda path: _write(path, chunks(), megabytes))
+    return cached(
+        f"chinese-{megabytes:g}-{SEED}.tsv", lambda path: _write(path, chunks(), megabytes)
+    )
+
+
+tweets = partial(generated, words=15)
+many_words = partial(generated, tail=0.2)
+
+# Corpora that are unlike the usual one, each with its title.
+SHAPES: dict[str, tuple[str, Callable[..., Path]]] = {
+    "real": ("real text", real),
+    "tweets": ("documents of 15 words", tweets),
+    "long": ("documents of 2 MB", partial(generated, words=300_000)),
+    "cyrillic": ("Cyrillic", partial(generated, alphabet=CYRILLIC)),
+    "chinese": ("Chinese", chinese),
+    "words": ("very many rare words", many_words),
+    "labels": ("10,000 labels", partial(generated, labels=10_000)),
+}
 
 
 def saved_as(kind: str, source: Path) -> Path:

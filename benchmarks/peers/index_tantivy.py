@@ -1,4 +1,4 @@
-"""An index with Tantivy, on two threads: DOCUMENTS [--positions] -> out"""
+"""An index with Tantivy, on two threads: DOCUMENTS [positions] -> out"""
 
 import os
 import sys
@@ -12,7 +12,7 @@ os.mkdir("out")
 writer = tantivy.Index(schema.build(), path="out").writer(heap_size=400_000_000, num_threads=2)
 with open(sys.argv[1], encoding="utf-8", newline="\n") as lines:
     for line in lines:
-        name, _, text = line.split("\t", 2)
+        name, *_, text = line.split("\t", 2)
         writer.add_document(tantivy.Document(id=name, text=text))
 writer.commit()
 writer.wait_merging_threads()

@@ -1,1 +1,6 @@
-"""One module for each family of jobs, with a list CASES."""
+"""The cases, in the order of the table."""
+
+from benchmarks.suites import classify, contexts, hadoop, index, links, names, places, train
+
+_SUITES = train, classify, index, links, contexts, places, names, hadoop
+CASES = [case for suite in _SUITES for case in suite.CASES]

@@ -6,8 +6,9 @@ from pathlib import Path
 
 import duckdb
 
-from benchmarks.corpora import DATA, cached, generated
-from benchmarks.race import Case, Command, Race, peer, read_tsv, streamsort
+from benchmarks.corpora import DATA, cached, generated, made
+from benchmarks.graphs import neighbours
+from benchmarks.race import Case, Ours, Race, at_three_sizes, job, peer, read_tsv, streamsort
 
 WIKISPEEDIA_MEGABYTES = 37
 
@@ -21,24 +22,24 @@ def wikispeedia(share: float = 1) -> Path:
     return cached(f"wikispeedia-{share:g}.tsv", make)
 
 
-def contexts(scale: float) -> Race:
-    documents = generated(200 * scale)
-    peers = {"Polars": peer("contexts_polars", documents)}
-    return Race(streamsort("contexts", documents, "-o", "out"), peers)
+def contexts(megabytes: float) -> Race:
+    documents = generated(megabytes)
+    peers = {"Polars": peer("contexts_polars", documents)} if megabytes <= 100 else {}
+    return Race(job("contexts", documents), peers)
 
 
-def in_turn(*commands: Command) -> Command:
-    return ["sh", "-c", " && ".join(shlex.join(map(str, command)) for command in commands)]
+def similar(megabytes: float) -> Race:
+    documents = generated(round(0.04 * megabytes**1.23, 2))  # Counts grow more slowly than text.
+    return Race(
+        job("similar", made(f"counts-{documents.stem}", job("contexts", documents).command))
+    )
 
 
-def neighbours(documents: Path, output: str = "out") -> Command:
-    counting = streamsort("contexts", documents, "-o", "contexts")
-    return in_turn(counting, streamsort("similar", "contexts", "-o", output))
-
-
-def against_skip_gram(scale: float) -> Race:
-    documents = wikispeedia(scale)
-    return Race(neighbours(documents), {"gensim": peer("similar_gensim", documents)}, alike)
+def against_skip_gram(megabytes: float) -> Race:
+    documents = wikispeedia(megabytes / WIKISPEEDIA_MEGABYTES)
+    both = streamsort("contexts", documents, "-o", "n"), streamsort("similar", "n", "-o", "out")
+    command = ["sh", "-c", " && ".join(shlex.join(map(str, each)) for each in both), documents]
+    return Race(Ours([documents], command), {"gensim": peer("similar_gensim", documents)}, alike)
 
 
 def alike(ours: Path, theirs: Path) -> bool:
@@ -57,15 +58,13 @@ def alike(ours: Path, theirs: Path) -> bool:
     return len(known) > 4500 and closer > 2 / 3 * len(known)  # Chance gives a half.
 
 
-def whole_way(scale: float) -> Race:
-    documents = generated(10 * WIKISPEEDIA_MEGABYTES * scale)
-    return Race(
-        in_turn(neighbours(documents, "similar"), streamsort("cluster", "similar", "-o", "out"))
-    )
+def cluster(megabytes: float) -> Race:
+    return Race(job("cluster", neighbours(megabytes * 32_000)))
 
 
 CASES = [
-    Case("contexts", "contexts, 200 MB generated", contexts),
-    Case("similar", "contexts and similar, Wikispeedia (6 million words)", against_skip_gram),
-    Case("similar-large", "contexts, similar and cluster, 370 MB generated", whole_way),
+    *at_three_sizes("contexts", "`contexts`", contexts),
+    *at_three_sizes("similar", "`similar`", similar),
+    Case("similar-real", "`contexts` and `similar`, real text", 37, against_skip_gram),
+    *at_three_sizes("cluster", "`cluster`", cluster),
 ]

@@ -1,29 +1,53 @@
 """index and search."""
 
-import subprocess
 from collections.abc import Callable
 from functools import partial
-from importlib.util import find_spec
 from pathlib import Path
 
 import duckdb
 
-from benchmarks.corpora import cached, generated, real
+from benchmarks.corpora import SHAPES, generated, made, real
 from benchmarks.graphs import one_word_everywhere
-from benchmarks.race import Case, Race, peer, streamsort
+from benchmarks.race import (
+    Case,
+    Ours,
+    Race,
+    at_three_sizes,
+    command_only,
+    job,
+    peer,
+    program,
+    streamsort,
+)
 from streamsort.index.stored import StoredIndex
 
+QUERIES = ["aardvark", "space shuttle", "hockey OR baseball", '"space shuttle" launch']
+STOP_QUERIES = ["the", "the of and", '"of the"', '"to be or not to be"']
+SEARCH = """
+import sys, streamsort
+searcher = streamsort.Searcher(sys.argv[1])
+for query in sys.argv[2:]:
+    for hit in searcher.search(query):
+        print(*hit, sep="\\t")
+"""
 
-def index(corpus: Callable[[float], Path], size: float, scale: float, *options: str) -> Race:
-    documents = corpus(size * scale)
-    peers = {} if options else {"Polars": peer("index_polars", documents)}
-    if find_spec("tantivy"):
-        peers["Tantivy"] = peer("index_tantivy", documents, *options)
-    return Race(streamsort("index", documents, "-o", "out", *options), peers, same_postings)
+
+def index(megabytes: float) -> Race:
+    documents = generated(megabytes)
+    peers = {"Tantivy": peer("index_tantivy", documents)}
+    if megabytes <= 100:
+        peers["Polars"] = peer("index_polars", documents)
+    return Race(job("index", documents), peers, same_postings)
 
 
-def alone(corpus: Callable[[float], Path], size: float, scale: float, *options: str) -> Race:
-    return Race(streamsort("index", corpus(size * scale), "-o", "out", *options))
+def index_shape(corpus: Callable[[float], Path], megabytes: float, **options: bool) -> Race:
+    documents = corpus(megabytes)
+    peers = {"Tantivy": peer("index_tantivy", documents, *options)}
+    return Race(command_only(job("index", documents, **options)), peers, same_postings)
+
+
+def one_word(megabytes: float) -> Path:
+    return one_word_everywhere(megabytes * 55_000)
 
 
 def same_postings(ours: Path, theirs: Path) -> bool:
@@ -52,41 +76,49 @@ def _agrees_with_tantivy(ours: Path, theirs: Path) -> bool:
     return searcher.num_docs == stored.documents and all(a <= b <= 1.05 * a for a, b in counts)
 
 
-WORDS = ["the", "of", "space", "to", "at", "an"]
+WORDS = ["the", "of", "space", "to", "at", "an", "то", "на"]
 
 
-def built(documents: Path, *options: str) -> Path:
-    def make(path: Path) -> None:
-        command = streamsort("index", documents, "-o", path, *options)
-        subprocess.run(list(map(str, command)), check=True)
-
-    return cached(f"index-{documents.stem}{''.join(options)}", make)
-
-
-def search(query: str, scale: float) -> Race:
-    return Race(streamsort("search", query, "--index", built(real(1000 * scale), "--positions")))
+def search(megabytes: float, queries: list[str] = QUERIES[1:2]) -> Race:
+    """The size is that of the text that was indexed."""
+    documents = real(megabytes)
+    stored = made(f"index-{documents.stem}", job("index", documents, positions=True).command)
+    theirs = made(f"tantivy-{documents.stem}", peer("index_tantivy", documents, "positions"))
+    command = streamsort("search", *queries, "--index", stored) if len(queries) == 1 else None
+    ours = Ours([documents], command, program(SEARCH, stored, *queries))
+    return Race(ours, {"Tantivy": peer("search_tantivy", theirs, *queries)}, as_many_hits)
 
 
-def search_everywhere(scale: float, *options: str) -> Race:
-    stored = built(one_word_everywhere(20e6 * scale))
-    return Race(streamsort("search", "the", "--index", stored, *options))
+def as_many_hits(ours: Path, theirs: Path) -> bool:
+    """Tantivy rounds the lengths of documents, so it ranks them a little differently."""
+    first, second = ((path.parent / "stdout").read_text().count("\n") for path in (ours, theirs))
+    return first == second
 
 
 CASES = [
-    Case("index", "index, 200 MB generated", partial(index, generated, 200)),
-    Case("index-real", "index, 200 MB real", partial(index, real, 200)),
+    *at_three_sizes("index", "`index`", index),
+    *(
+        Case(f"index-{name}", f"`index`, {title}", 300, partial(index_shape, corpus))
+        for name, (title, corpus) in SHAPES.items()
+        if name in ("real", "tweets", "long", "cyrillic")
+    ),
     Case(
         "index-positions",
-        "index --positions, 200 MB real",
-        lambda s: index(real, 200, s, "--positions"),
+        "`index --positions`, real text",
+        300,
+        partial(index_shape, real, positions=True),
     ),
-    Case("index-1gb", "index, 1 GB generated", partial(alone, generated, 1000)),
     Case(
-        "index-hot",
-        "index, one word in 20 million documents",
-        partial(alone, one_word_everywhere, 20e6),
+        "index-hot", "`index`, one word in 5 million documents", 90, partial(index_shape, one_word)
     ),
-    Case("search", "search for two words, 1 GB real", partial(search, "space shuttle")),
-    Case("search-phrase", 'search for "of the", 1 GB real', partial(search, '"of the"')),
-    Case("search-hot", "search for a word in 20 million documents", search_everywhere),
+    *at_three_sizes("search", "`search`", search),
+    Case(
+        "search-usual", "`Searcher`, 100 usual queries", 1000, partial(search, queries=QUERIES * 25)
+    ),
+    Case(
+        "search-stop",
+        "`Searcher`, 20 of only stop words",
+        1000,
+        partial(search, queries=STOP_QUERIES * 5),
+    ),
 ]

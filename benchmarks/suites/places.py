@@ -7,13 +7,15 @@ from pathlib import Path
 import duckdb
 
 from benchmarks.gazetteers import dump, table
-from benchmarks.race import Case, Race, peer, read_tsv, streamsort
+from benchmarks.race import Case, Race, at_three_sizes, job, peer, read_tsv
 
 
-def places(gazetteer: Callable[[float], Path], rows: int, scale: float, peers: bool = True) -> Race:
-    args = gazetteer.__name__, gazetteer(rows * scale)
-    others = {"Polars": peer("places_polars", *args), "DuckDB": peer("places_duckdb", *args)}
-    return Race(streamsort("places", args[1], "-o", "out"), others if peers else {}, same_places)
+def places(gazetteer: Callable[[float], Path], rows_in_a_megabyte: int, megabytes: float) -> Race:
+    args = gazetteer.__name__, gazetteer(rows_in_a_megabyte * megabytes)
+    peers = {"Polars": peer("places_polars", *args)}
+    if megabytes <= 100:
+        peers["DuckDB"] = peer("places_duckdb", *args)
+    return Race(job("places", args[1]), peers, same_places)
 
 
 def same_places(ours: Path, theirs: Path) -> bool:
@@ -34,11 +36,6 @@ def same_places(ours: Path, theirs: Path) -> bool:
 
 
 CASES = [
-    Case("places-dump", "places, 2 million GeoNames rows", partial(places, dump, 2_000_000)),
-    Case("places-table", "places, 2 million rows of one name", partial(places, table, 2_000_000)),
-    Case(
-        "places-12m",
-        "places, 12 million GeoNames rows",
-        partial(places, dump, 12_000_000, peers=False),
-    ),
+    *at_three_sizes("places", "`places`, GeoNames rows", partial(places, dump, 6600)),
+    Case("places-table", "`places`, one name a row", 100, partial(places, table, 31_000)),
 ]

@@ -1,0 +1,66 @@
+"""streamsort and textbook mrjob on the one-node cluster."""
+
+import platform
+import sys
+from pathlib import Path
+
+import duckdb
+
+from benchmarks.corpora import OTHER_SEED, generated, made
+from benchmarks.race import Case, Command, Ours, Race, peer, read_tsv
+from benchmarks.suites.train import model_of
+from streamsort.mapreduce.clusters.packing import OWN_PYTHON, Dependencies
+
+TOP = Path(__file__).parents[2]
+TEXTBOOK = [
+    *("-r", "hadoop", "--python-bin", sys.executable, "--no-bootstrap-mrjob"),
+    # So that both sides run two tasks at a time.
+    *(f"-Dmapreduce.{kind}.memory.mb=2048" for kind in ("map", "reduce")),
+    *("-Dmapreduce.job.reduces=2", "-Dmapreduce.job.reduce.slowstart.completedmaps=1.0"),
+    *("-Dmapreduce.map.speculative=false", "-Dmapreduce.reduce.speculative=false"),
+]
+
+
+def on_hadoop(inputs: list[Path], *command: object) -> Command:
+    timer = [sys.executable, "-P", TOP / "benchmarks" / "on_hadoop.py"]
+    return [TOP / "cluster" / "run", *timer, *inputs, "--", *command]
+
+
+def ours(inputs: list[Path], *args: object) -> Ours:
+    """Its nodes have a bare Python, and the archive of dependencies has been packed."""
+    Dependencies(OWN_PYTHON, platform.machine()).pack()
+    bare = made("bare-python", [sys.executable, "-m", "venv", "--without-pip", "out"])
+    nodes = "-r", "hadoop", "--python-bin", str(bare / "bin" / "python"), "-v"
+    return Ours(inputs[:1], on_hadoop(inputs, sys.executable, "-m", "streamsort", *args, *nodes))
+
+
+def uri(path: Path) -> str:
+    return f"hdfs:///{path.name}"
+
+
+def train(megabytes: float) -> Race:
+    documents = generated(megabytes)
+    textbook = on_hadoop([documents], *peer("train_mrjob", uri(documents)), *TEXTBOOK)
+    return Race(ours([documents], "train", uri(documents)), {"textbook mrjob": textbook})
+
+
+def join(megabytes: float) -> Race:
+    inputs = documents, model = [
+        generated(megabytes, seed=OTHER_SEED),
+        model_of(generated(megabytes)),
+    ]
+    args = uri(documents), f"{uri(model)}/part-*", "--manifest", model / "_streamsort.json"
+    peers = {"textbook mrjob": on_hadoop(inputs, *peer("classify_mrjob", *args), *TEXTBOOK)}
+    joined = ours(inputs, "classify", uri(documents), "--model", uri(model), "--strategy", "join")
+    return Race(joined, peers, lambda a, b: labels(a) == labels(b))
+
+
+def labels(output: Path) -> object:
+    lines = f"select split(line, chr(9))[1:2] as pair from {read_tsv(output)}"
+    return duckdb.sql(f"select count(*), sum(hash(pair)) from ({lines})").fetchall()
+
+
+CASES = [
+    Case("hadoop-train", "`train` on Hadoop", 1000, train),
+    Case("hadoop-join", "`classify --strategy join` on Hadoop", 20, join),
+]

@@ -1,0 +1,108 @@
+"""train, merge and inspect."""
+
+from collections.abc import Callable
+from functools import partial
+from pathlib import Path
+
+import duckdb
+
+from benchmarks.corpora import SHAPES, generated, made, many_words, saved_as
+from benchmarks.race import (
+    Case,
+    Ours,
+    Race,
+    at_three_sizes,
+    command_only,
+    job,
+    peer,
+    read_tsv,
+    streamsort,
+)
+
+FORMATS = {
+    "csv": "CSV",
+    "jsonl": "JSON Lines",
+    "arrow.parquet": "Parquet from Arrow",
+    "parquet": "Parquet from DuckDB",
+    "tsv.gz": "one gzip file",
+    "files": "10,000 files",
+}
+
+
+def model_of(training: Path) -> Path:
+    return made(f"model-{training.stem}", job("train", training).command)
+
+
+def train(megabytes: float) -> Race:
+    documents = generated(megabytes)
+    peers = {"Polars": peer("train_polars", documents), "DuckDB": peer("train_duckdb", documents)}
+    return Race(job("train", documents), peers)
+
+
+def beside_polars(documents: Path, features: str = "words", **options: object) -> Race:
+    """Polars is the faster peer at these sizes."""
+    peers = {"Polars": peer("train_polars", documents, features)}
+    return Race(command_only(job("train", documents, **options)), peers)
+
+
+def train_shape(name: str, corpus: Callable[[float], Path], megabytes: float) -> Race:
+    return beside_polars(corpus(megabytes), "characters" if name == "chinese" else "words")
+
+
+def train_format(kind: str, megabytes: float) -> Race:
+    return beside_polars(saved_as(kind, generated(megabytes)))
+
+
+def train_rennie(megabytes: float) -> Race:
+    documents = generated(megabytes)
+    ours = command_only(job("train", documents, weighting="rennie"))
+    return Race(ours, {"Polars": peer("rennie_polars", documents)}, same_weights)
+
+
+def same_weights(ours: Path, theirs: Path) -> bool:
+    """Each side rounds each document's weight to a billionth, and may round it the other way."""
+    columns = {"word": "text", "label": "text", "weight": "bigint", "documents": "bigint"}
+    differing = duckdb.sql(
+        f"""select count(*) from {read_tsv(ours, **columns)} a
+        full join {read_tsv(theirs, **columns)} b using (word, label, documents)
+        where coalesce(abs(a.weight - b.weight) > documents + a.weight / 1e6, true)"""
+    )
+    return differing.fetchall() == [(0,)]
+
+
+def merge(megabytes: float) -> Race:
+    models = model_of(many_words(megabytes)), model_of(generated(megabytes))
+    return Race(job("merge", *models), {"Polars": peer("merge_polars", *models)})
+
+
+def inspect(megabytes: float) -> Race:
+    model = model_of(many_words(megabytes))
+    ours = Ours([model], streamsort("inspect", model)[:-1])
+    return Race(ours, {"Polars": peer("inspect_polars", model)}, same_words)
+
+
+def same_words(ours: Path, theirs: Path) -> bool:
+    printed, listed = (ours.parent / "stdout").read_text(), theirs.read_text().splitlines()
+    return bool(listed) and all(f"  {words}\n" in printed for words in listed)
+
+
+CASES = [
+    *at_three_sizes("train", "`train`", train),
+    *(
+        Case(f"train-{name}", f"`train`, {title}", 300, partial(train_shape, name, corpus))
+        for name, (title, corpus) in SHAPES.items()
+    ),
+    *(
+        Case(f"train-{kind}", f"`train`, {title}", 300, partial(train_format, kind))
+        for kind, title in FORMATS.items()
+    ),
+    Case(
+        "train-bigrams",
+        "`train --ngrams 2`",
+        300,
+        lambda megabytes: beside_polars(generated(megabytes), "bigrams", ngrams=2),
+    ),
+    Case("train-rennie", "`train --weighting rennie`", 100, train_rennie),
+    *at_three_sizes("merge", "`merge`", merge),
+    *at_three_sizes("inspect", "`inspect`", inspect),
+]
