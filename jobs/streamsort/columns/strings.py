@@ -19,7 +19,7 @@ Packed = NDArray[np.uint64]
 # FIRST_BYTES[n] keeps the first n bytes of a little-endian word.
 FIRST_BYTES = np.array([(1 << 8 * n) - 1 for n in range(9)], np.uint64)
 GOLDEN = np.uint64(0x9E3779B97F4A7C15)
-_SORTING_PAYS = 100_000
+_SORTING_PAYS, _COPYING_PAYS = 100_000, 1 << 20
 
 
 def bytes_of(strings: pa.Array) -> tuple[Bytes, Ints]:
@@ -50,8 +50,8 @@ def load(data: Bytes, starts: Ints) -> Packed:
 
 
 def every_word(data: Bytes) -> Packed:
-    """`load` at every place. For data that fits the cache, taking from this is twice as fast."""
-    return _overlapping(data).copy()
+    """`load` at every place. A copy is twice as fast to index, but eight times the size."""
+    return _overlapping(data).copy() if len(data) <= _COPYING_PAYS else _overlapping(data)
 
 
 def _overlapping(data: Bytes) -> Packed:

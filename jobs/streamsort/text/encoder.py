@@ -107,9 +107,9 @@ class SpanEncoder:
         return self._encoders[0].count
 
     def add(self, data: Bytes, starts: Ints, ends: Ints) -> None:
-        """`data` is about a window, and must run on for eight bytes after the last end."""
+        """`data` must run on for eight bytes after the last end."""
         words, lengths, before = every_word(data), ends - starts, self.count
-        keys = words.take(starts)
+        keys = words[starts]
         keys &= _ONE_WORD.take(lengths, mode="clip")
         self._encoders[0].add([keys])
 
@@ -125,7 +125,7 @@ class SpanEncoder:
             if width > _WIDEST:
                 self._longest.append(spans(data, own, ends.take(at)))
                 continue
-            wide = [words[8 * n :].take(own) for n in range(width)]
+            wide = [words[8 * n :][own] for n in range(width)]
             wide[-1] &= FIRST_BYTES.take(lengths.take(at) - 8 * (width - 1))
             self._encoders[width - 1].add(wide)
 

@@ -8,6 +8,7 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from streamsort.columns.arrays import Bools, Ints, lists, offsets_of, to_numpy
+from streamsort.columns.keys import places_in
 from streamsort.columns.strings import bytes_of, spans
 
 
@@ -78,9 +79,9 @@ def _include(words: pa.Array, others: pa.Array) -> tuple[Ints, pa.Array]:
     """The ids of `others` among `words`, and the words with those that they lacked at the end."""
     # Arrow indexes the second array, which costs far more than looking the first up.
     if len(words) <= len(others):
-        ids = to_numpy(pc.index_in(others, words).fill_null(-1)).copy()
+        ids = places_in(others, words).copy()
     else:
-        found = to_numpy(pc.index_in(words, others).fill_null(-1))
+        found = places_in(words, others)
         ids = np.full(len(others), -1, np.int32)
         ids[found[found >= 0]] = np.flatnonzero(found >= 0)
     lacking = ids < 0
