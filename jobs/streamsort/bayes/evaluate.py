@@ -22,7 +22,8 @@ from streamsort.bayes.metrics import CONFUSION, measure
 from streamsort.bayes.page import EXCERPT, MISTAKES, Mistake, format_page
 from streamsort.bayes.report import format_report
 from streamsort.bayes.scoring import Scored
-from streamsort.columns.arrays import Ints, coded, run_starts, to_numpy
+from streamsort.columns.arrays import Ints, coded, run_starts
+from streamsort.columns.keys import places_in
 from streamsort.columns.sums import count_pairs
 from streamsort.formats.rows import Rows
 from streamsort.formats.shapes import LABELLED
@@ -80,7 +81,7 @@ class Evaluate(Classify):
     def report(self, documents: pa.Table, words: pa.Array, scored: Scored) -> Pairs:
         best, _ = best_labels(scored.scores, self.options.top)
         owners, labels, names = Labelling.of(documents["labels"])
-        numbers = to_numpy(pc.index_in(names, self.model.labels).fill_null(-1))[labels]
+        numbers = places_in(names, self.model.labels)[labels]
         hits = best[owners] == numbers[:, None]
         by_majority = int(np.sum(numbers == self.model.documents.argmax()))
         self.tally("labels", {"known": int(np.sum(numbers >= 0))})

@@ -22,7 +22,7 @@ def add_weighing_options(parser: ArgumentParser) -> None:
 def add_similar_options(parser: ArgumentParser) -> None:
     _add_count(parser, "--top", 10, "neighbours for each word")
     _add_count(parser, "--dimensions", 256, "of a word's vector")
-    about = "1 compares all pairs (default: the square root of the words)"
+    about = "1 compares all pairs (default: 1 up to 4,000 words, then their square root)"
     _add_count(parser, "--cells", None, about)
     _add_count(parser, "--probes", 20, "more cells to a word miss less")
     instead = parser.add_mutually_exclusive_group().add_argument

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from streamsort.errors import StreamsortError
 from streamsort.formats.bad_rows import BadRow
-from streamsort.formats.layout.listing import listings
+from streamsort.formats.layout.listing import is_note, listings
 from streamsort.formats.layout.parts import Part
 from streamsort.formats.layout.surveyor import Surveyor
 from streamsort.formats.options import default_options
@@ -45,6 +45,11 @@ def survey(
         for listing in found:
             files += (file.path for file in listing.files.values())
             parts += surveyor.parts(listing)
+    if not parts and files and all(map(is_note, files)):
+        raise StreamsortError(
+            f"{paths[0]} holds only what look like notes, such as .md files: "
+            "if each is a document, give --format folders"
+        )
     return _Surveyed(list(dict.fromkeys(files)), parts)
 
 

@@ -14,6 +14,7 @@ from streamsort.mapreduce.workers import describe_exit
 
 _SCRIPT = {"type": "script"}
 _OF_THE_INTERPRETER = ["python_bin", "task_python_bin", "setup", "py_files", "cmdenv"]
+_OF_ITS_PATH = ["upload_files", "upload_dirs", "upload_archives"]  # A task may import from these.
 
 
 class LocalRunner(OneMachine, LocalMRJobRunner):
@@ -22,7 +23,7 @@ class LocalRunner(OneMachine, LocalMRJobRunner):
 
     def _needs_new_python(self, substep: dict[str, str]) -> bool:
         """A command's own launcher is as clean as a new process, and has its imports done."""
-        asked = any(map(self._opts.get, _OF_THE_INTERPRETER))
+        asked = any(map(self._opts.get, _OF_THE_INTERPRETER + _OF_ITS_PATH))
         return asked or substep != _SCRIPT or not self._job.is_command
 
     def _invoke_task_func(

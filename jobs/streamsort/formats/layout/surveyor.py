@@ -45,11 +45,6 @@ class Surveyor:
             yield from map(Part, splits)
         else:
             files = {n: f for n, f in listing.files.items() if not (listing.folder and is_note(n))}
-            if listing.files and not files:
-                raise StreamsortError(
-                    f"{listing.folder} holds only what look like notes, such as .md files: "
-                    "if each is a document, give --format folders"
-                )
             for sample in samples(files, self._options.encoding):
                 if found := self._reader(sample):
                     yield _part(sample, found)
