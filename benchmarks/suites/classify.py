@@ -113,7 +113,7 @@ CASES = [
     ),
     Case(
         "classify-words",
-        "`classify`, a model of 20 million words",
+        "`classify`, a model of 14 million words",
         100,
         partial(classify_by_large_model, SHAPES["words"][1], 10),
     ),
