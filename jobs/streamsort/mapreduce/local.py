@@ -177,6 +177,15 @@ class InProcess(OneMachine, InlineMRJobRunner):
 class ForkingRunner(InProcess):
     """The default: each task runs inline, in a fork of the launcher."""
 
+    def _run(self) -> None:
+        """Each core has a task of its own. A command has told BLAS so already, as it started."""
+        if self._job.is_command:
+            return super()._run()  # type: ignore[no-untyped-call,no-any-return]
+        from threadpoolctl import threadpool_limits
+
+        with threadpool_limits(1, "blas"):
+            super()._run()  # type: ignore[no-untyped-call]
+
 
 class InlineRunner(InProcess):
     """-r inline: every task runs in the launcher's own process, where a debugger can follow."""
