@@ -66,7 +66,17 @@ def test_a_common_name_is_drawn_from_one_sample_however_the_input_is_divided(tmp
     table = write_table(tmp_path / "a.tsv", [("Main Street", *spot) for spot in spots])
 
     def panel(*args):
-        job = Places([table, "--plot", tmp_path / "a.png", "--plot-name", "main street", *args])
+        job = Places(
+            [
+                table,
+                "--plot",
+                tmp_path / "a.png",
+                "--plot-name",
+                "main street",
+                "--overwrite",
+                *args,
+            ]
+        )
         with job.make_runner() as runner:
             runner.run()
         return job.panels[0]
