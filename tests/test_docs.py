@@ -13,6 +13,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.support import NEW_PYTHONS
+
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 BLOCK = re.compile(r"^```(sh|python)\n(.*?)^```\n(?:\s*```text\n(.*?)^```\n)?", re.M | re.S)
@@ -83,5 +85,5 @@ def test_the_example_on_wikispeedia_runs_with_its_data(shared):
 
 
 def test_the_example_job_runs_as_a_script_with_tasks_of_its_own():
-    command = [sys.executable, "examples/word_count.py", "examples/reviews.tsv", "-r", "local"]
+    command = [sys.executable, "examples/word_count.py", "examples/reviews.tsv", *NEW_PYTHONS]
     assert "parcel\t3\n" in succeed(command, ROOT).stdout

@@ -64,7 +64,8 @@ class OneMachine(Launch, SimMRJobRunner):
         self._progress = Progress(self._shared_disk(), not plan.options.quiet)
         os.makedirs(output)
         try:
-            super()._run_steps(plan, assignments, output)
+            with _one_blas_thread():
+                super()._run_steps(plan, assignments, output)
         finally:
             self._progress.clear()
 
@@ -177,15 +178,6 @@ class InProcess(OneMachine, InlineMRJobRunner):
 class ForkingRunner(InProcess):
     """The default: each task runs inline, in a fork of the launcher."""
 
-    def _run(self) -> None:
-        """Each core has a task of its own. A command has told BLAS so already, as it started."""
-        if self._job.is_command:
-            return super()._run()  # type: ignore[no-untyped-call,no-any-return]
-        from threadpoolctl import threadpool_limits
-
-        with threadpool_limits(1, "blas"):
-            super()._run()  # type: ignore[no-untyped-call]
-
 
 class InlineRunner(InProcess):
     """-r inline: every task runs in the launcher's own process, where a debugger can follow."""
@@ -198,6 +190,16 @@ class InlineRunner(InProcess):
         for done, task in enumerate(tasks):
             self._progress.show(self._stage, done, len(tasks))
             task()
+
+
+def _one_blas_thread() -> contextlib.AbstractContextManager[object]:
+    """Each core has a task of its own. `start_lightly`, or the user, may have told BLAS already."""
+    if "OPENBLAS_NUM_THREADS" in os.environ:
+        return contextlib.nullcontext()
+    from threadpoolctl import threadpool_limits
+
+    limited: contextlib.AbstractContextManager[object] = threadpool_limits(1, "blas")
+    return limited
 
 
 def _sort(command: list[str], scratch: str, inputs: list[str], output: str) -> None:
