@@ -14,6 +14,7 @@ import duckdb
 from streamsort.commands import COMMANDS
 
 Command = Sequence[object]
+SLOW_PEERS_MEGABYTES = 100  # Above this, a slow or large peer is left out.
 
 # A small parent, because a child's peak memory starts at that of the process that forked it.
 # A command that times only a part of itself writes the file first.

@@ -10,6 +10,7 @@ import duckdb
 
 from benchmarks.corpora import OTHER_SEED, SHAPES, generated, made, real, tweets
 from benchmarks.race import (
+    SLOW_PEERS_MEGABYTES,
     Case,
     Ours,
     Race,
@@ -29,7 +30,6 @@ with open("out", "w") as out:
     for name, _, text in (line.split("\\t") for line in open(sys.argv[2])):
         print(name, *classifier.predict(text), sep="\\t", file=out)
 """
-SLOW_PEERS_MEGABYTES = 100
 
 
 def fitted(training: Path) -> Path:

@@ -8,7 +8,17 @@ import duckdb
 
 from benchmarks.corpora import DATA, cached, generated, made
 from benchmarks.graphs import neighbours
-from benchmarks.race import Case, Ours, Race, at_three_sizes, job, peer, read_tsv, streamsort
+from benchmarks.race import (
+    SLOW_PEERS_MEGABYTES,
+    Case,
+    Ours,
+    Race,
+    at_three_sizes,
+    job,
+    peer,
+    read_tsv,
+    streamsort,
+)
 
 WIKISPEEDIA_MEGABYTES = 37
 
@@ -24,7 +34,9 @@ def wikispeedia(share: float = 1) -> Path:
 
 def contexts(megabytes: float) -> Race:
     documents = generated(megabytes)
-    peers = {"Polars": peer("contexts_polars", documents)} if megabytes <= 100 else {}
+    peers = (
+        {"Polars": peer("contexts_polars", documents)} if megabytes <= SLOW_PEERS_MEGABYTES else {}
+    )
     return Race(job("contexts", documents), peers)
 
 

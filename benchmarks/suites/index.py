@@ -9,6 +9,7 @@ import duckdb
 from benchmarks.corpora import SHAPES, generated, made, real
 from benchmarks.graphs import one_word_everywhere
 from benchmarks.race import (
+    SLOW_PEERS_MEGABYTES,
     Case,
     Ours,
     Race,
@@ -35,7 +36,7 @@ for query in sys.argv[2:]:
 def index(megabytes: float) -> Race:
     documents = generated(megabytes)
     peers = {"Tantivy": peer("index_tantivy", documents)}
-    if megabytes <= 100:
+    if megabytes <= SLOW_PEERS_MEGABYTES:
         peers["Polars"] = peer("index_polars", documents)
     return Race(job("index", documents), peers, same_postings)
 

@@ -6,7 +6,16 @@ import duckdb
 
 from benchmarks.corpora import cached, generated
 from benchmarks.graphs import edges, hub
-from benchmarks.race import Case, Race, at_three_sizes, command_only, job, peer, read_tsv
+from benchmarks.race import (
+    SLOW_PEERS_MEGABYTES,
+    Case,
+    Race,
+    at_three_sizes,
+    command_only,
+    job,
+    peer,
+    read_tsv,
+)
 
 LINKS_IN_A_MEGABYTE = 68_000
 
@@ -14,7 +23,7 @@ LINKS_IN_A_MEGABYTE = 68_000
 def inlinks(megabytes: float) -> Race:
     links = edges(megabytes * LINKS_IN_A_MEGABYTE)
     peers = {"DuckDB": peer("inlinks_duckdb", links)}
-    if megabytes <= 100:
+    if megabytes <= SLOW_PEERS_MEGABYTES:
         peers["Polars"] = peer("inlinks_polars", links)
     return Race(job("inlinks", links), peers, same_links)
 

@@ -7,13 +7,13 @@ from pathlib import Path
 import duckdb
 
 from benchmarks.gazetteers import dump, table
-from benchmarks.race import Case, Race, at_three_sizes, job, peer, read_tsv
+from benchmarks.race import SLOW_PEERS_MEGABYTES, Case, Race, at_three_sizes, job, peer, read_tsv
 
 
 def places(gazetteer: Callable[[float], Path], rows_in_a_megabyte: int, megabytes: float) -> Race:
     args = gazetteer.__name__, gazetteer(rows_in_a_megabyte * megabytes)
     peers = {"Polars": peer("places_polars", *args)}
-    if megabytes <= 100:
+    if megabytes <= SLOW_PEERS_MEGABYTES:
         peers["DuckDB"] = peer("places_duckdb", *args)
     return Race(job("places", args[1]), peers, same_places)
 
