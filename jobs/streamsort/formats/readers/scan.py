@@ -26,9 +26,8 @@ def count_lines(chunk: bytearray) -> int:
 
 def without(data: Bytes, positions: Ints) -> Bytes:
     """As np.delete, but several times faster for the few positions that text has."""
-    return bytes_of(spans(data, np.append([0], positions + 1), np.append(positions, [len(data)])))[
-        0
-    ]
+    kept = spans(data, np.append([0], positions + 1), np.append(positions, [len(data)]))
+    return bytes_of(kept)[0]
 
 
 def filled_lines(data: Bytes) -> tuple[Ints, Ints, Ints]:
