@@ -19,6 +19,7 @@ from streamsort.mapreduce import options
 from streamsort.mapreduce.plan import Plan, unpickled
 from streamsort.mapreduce.protocols import RowProtocol
 from streamsort.mapreduce.shuffle.notes import Notes
+from streamsort.mapreduce.shuffle.parts import create_part
 from streamsort.mapreduce.shuffle.routes import Routes
 from streamsort.mapreduce.shuffle.task import Task
 from streamsort.mapreduce.stages import PHASES
@@ -152,6 +153,10 @@ class TableJob(MRJob):
             if phase == "combiner" and not self.plan.one_machine:
                 number = int.from_bytes(os.urandom(6))  # Hadoop starts several in one task.
             task = Task(self, self.plan, self._notes, phase, given.step_num, number)
-            task.run(self.stdin, self.stdout.write, given.and_combiner)
-            self.stdout.flush()
+            if task.writes_rows and self.plan.parts:
+                with create_part(self.plan.parts, number) as part:
+                    task.run(self.stdin, part.write, given.and_combiner)
+            else:
+                task.run(self.stdin, self.stdout.write, given.and_combiner)
+                self.stdout.flush()
             task.report()

@@ -34,6 +34,7 @@ class Plan:
     steps: Sequence[int] = ()  # Places in the job's `steps()`.
     steps_before: int = 0  # How many steps the run has already taken.
     kept: Mapping[str, Sequence[bytes]] = field(default_factory=dict)  # Lines, by channel.
+    parts: str | None = None  # The folder for the rows, if the last tasks write there themselves.
 
     def step_folder(self, step: int) -> str:
         """Holds the lines that a step wrote. `step` counts from the start of the run."""

@@ -6,6 +6,7 @@ import io
 import os
 import re
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any, BinaryIO, Literal
 
 from streamsort.storage import jvm
@@ -13,7 +14,7 @@ from streamsort.storage.remote import RangeReader, RemoteStore
 from streamsort.storage.store import File
 
 _BUFFER_BYTES = 1 << 20
-_MAX_READ_BYTES = 4 << 20  # The JVM holds twice as much.
+_MAX_CONVEYED_BYTES = 4 << 20  # The JVM holds twice as much.
 # A FileStatus as Java prints it. Asking for each field would take several calls for every file.
 _STATUS = re.compile(
     r"\{path=.*?([^/]*?); isDirectory=(?:true;|false; length=(\d+);)"
@@ -40,6 +41,11 @@ class HadoopStore(RemoteStore):
             size = file_system.getFileStatus(java_path).getLen()
             reader = _Reader(path, size, start, file_system.open(java_path))
         return io.BufferedReader(reader, _BUFFER_BYTES)
+
+    def create(self, path: str) -> BinaryIO:
+        """A file to write to, in place of any that is there. It is whole once it is closed."""
+        jvm.start_meanwhile()
+        return io.BufferedWriter(_Writer(path), _BUFFER_BYTES)
 
     def write(self, path: str, data: bytes) -> None:
         folder, _, name = path.rpartition("/")
@@ -98,10 +104,10 @@ class _Reader(RangeReader):
         self._stream, self._jvm = stream, jvm.running()
 
     def _read_range(self, start: int, buffer: memoryview) -> int:
-        buffer = buffer[:_MAX_READ_BYTES]
-        with jvm.failures_of(self._path):
+        buffer = buffer[:_MAX_CONVEYED_BYTES]
+        with jvm.failures_of(self._path), self._jvm.conveyor() as conveyor:
             self._stream.seek(start)
-            self._jvm.fill(buffer, self._stream)
+            conveyor.fill(buffer, self._stream)
         return len(buffer)
 
     def close(self) -> None:
@@ -109,6 +115,30 @@ class _Reader(RangeReader):
             with contextlib.suppress(OSError), jvm.failures_of(self._path):
                 self._stream.close()
         super().close()
+
+
+class _Writer(io.RawIOBase):
+    def __init__(self, path: str) -> None:
+        self._path = path
+
+    @cached_property
+    def _stream(self) -> Any:
+        """Made only for the first bytes, by when the JVM may have started."""
+        with _reaching(self._path) as (file_system, java_path):
+            return file_system.create(java_path, True)
+
+    def writable(self) -> bool:
+        return True
+
+    def write(self, data: memoryview) -> int:  # type: ignore[override]
+        with jvm.failures_of(self._path), jvm.running().conveyor() as conveyor:
+            return conveyor.send(data[:_MAX_CONVEYED_BYTES], self._stream)
+
+    def close(self) -> None:
+        if not self.closed:
+            super().close()
+            with jvm.failures_of(self._path):
+                self._stream.close()
 
 
 @contextlib.contextmanager

@@ -11,7 +11,7 @@ import os
 import subprocess
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from importlib import metadata
 from pathlib import Path
 from typing import IO, Any
@@ -106,12 +106,12 @@ class Jvm:
         self._log_read += len(whole)
         return whole.decode(errors="replace").splitlines(keepends=True)
 
-    def fill(self, buffer: memoryview, stream: Any) -> None:
-        """With the next bytes of a Java stream."""
+    @contextlib.contextmanager
+    def conveyor(self) -> Iterator["_Conveyor"]:
         with _lock:
             conveyor = self._idle.pop() if self._idle else _Conveyor(self)
-        conveyor.fill(buffer, stream)
-        self._idle.append(conveyor)  # Not after Ctrl-C, when the JVM may still be writing to it.
+        yield conveyor
+        self._idle.append(conveyor)  # Not after Ctrl-C, when the JVM may still be using it.
 
 
 class _Conveyor:
@@ -125,10 +125,19 @@ class _Conveyor:
         self._block = jvm.hadoop("io.DataOutputBuffer")()
 
     def fill(self, buffer: memoryview, stream: Any) -> None:
+        """With the next bytes of a Java stream."""
         self._block.reset().write(stream, len(buffer))
         self._theirs.seek(0)
         self._block.writeTo(self._sink)
         os.preadv(self._ours, [buffer], 0)
+
+    def send(self, data: memoryview, stream: Any) -> int:
+        """To a Java stream. Returns how many of the bytes went."""
+        count = os.pwrite(self._ours, data, 0)
+        self._theirs.seek(0)
+        self._block.reset().write(self._theirs, count)
+        self._block.writeTo(stream)
+        return count
 
     def __del__(self) -> None:
         with contextlib.suppress(AttributeError):
@@ -158,6 +167,16 @@ def running() -> Jvm:
         if _running is None or _running.process.poll() is not None:
             _running = Jvm()
         return _running
+
+
+def start_meanwhile(warm_up: Callable[[Jvm], object] = lambda _: None) -> None:
+    """Starts it while this thread does other work. Whatever fails will fail again when needed."""
+
+    def start() -> None:
+        with contextlib.suppress(StreamsortError, OSError, Py4JError):
+            warm_up(running())
+
+    threading.Thread(target=start, daemon=True).start()
 
 
 @contextlib.contextmanager

@@ -23,6 +23,11 @@ def is_uri(path: str) -> bool:
     return scheme_of(path) is not None
 
 
+def is_hadoops(path: str) -> bool:
+    """Whether it is reached through Hadoop's client."""
+    return scheme_of(path) not in (None, "s3")
+
+
 def absolute(path: str) -> str:
     """The path as a task, which runs in another folder, can open it, and as a listing gives it."""
     path = path.removeprefix("file://")

@@ -20,6 +20,7 @@ from streamsort.mapreduce.shuffle import progress
 from streamsort.mapreduce.shuffle.lines import PLAIN, Line, lines_for
 from streamsort.mapreduce.shuffle.notes import ROWS_READ, Notes
 from streamsort.mapreduce.shuffle.outbox import Outbox
+from streamsort.mapreduce.shuffle.parts import part_name
 from streamsort.mapreduce.shuffle.routes import Routes, is_read_by
 from streamsort.mapreduce.shuffle.table_files import PASSING, TableFiles, task_name
 from streamsort.storage.checksums import Checksummer
@@ -68,7 +69,7 @@ class Task:
             else:
                 self._map(lines)
         if summer and summer.size:
-            name = f"part-{self._number:05}"
+            name = part_name(self._number)
             self._notes.files.append(File(name, summer.size, checksums=summer.digest()))
 
     def report(self) -> None:

@@ -27,7 +27,7 @@ from streamsort.mapreduce.runners.engine import PLAN, Stage
 from streamsort.mapreduce.runners.launch import Launch
 from streamsort.mapreduce.shuffle.notes import first_error
 from streamsort.storage.copying import publish
-from streamsort.storage.paths import absolute, is_uri, scheme_of, store_of
+from streamsort.storage.paths import absolute, is_hadoops, is_uri, scheme_of, store_of
 from streamsort.storage.store import File
 
 REDUCERS = "mapreduce.job.reduces"
@@ -185,10 +185,7 @@ class ClusterRunner(Launch, MRJobBinRunner):
     def _file_systems(self) -> list[str]:
         """Those of Hadoop's that tasks use. Under Kerberos, each needs a token of its own."""
         paths = {*self._paths_read, self.work_folder(), self._stage.plan.output_files}
-        roots = {
-            "/".join(p.split("/")[:3]) + "/" for p in paths if scheme_of(p) not in (None, "s3")
-        }
-        return sorted(roots)
+        return sorted({"/".join(path.split("/")[:3]) + "/" for path in filter(is_hadoops, paths)})
 
     def _uploaded(self, kind: str) -> dict[str, str]:
         """mrjob's files or archives for a task's folder, by their names there."""

@@ -43,6 +43,7 @@ class HadoopRunner(Streaming, HadoopJobRunner):
         if not self.get_hadoop_streaming_jar():
             raise StreamsortError("say where Hadoop's streaming jar is with --hadoop-streaming-jar")
         self._may_uber = True
+        yarn.load_client_meanwhile()
 
     def _new_work_folder(self) -> str:
         """mrjob would assume HDFS, and that the Unix user is the Kerberos one."""

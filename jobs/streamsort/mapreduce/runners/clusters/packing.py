@@ -159,7 +159,7 @@ def cache_folder() -> Path:
 
 def zip_packages(names: Iterable[str], target: str) -> None:
     """The source of imported top-level packages, and bytecode that another Python will ignore."""
-    with zipfile.ZipFile(target, "w", zipfile.ZIP_DEFLATED, strict_timestamps=False) as archive:
+    with zipfile.ZipFile(target, "w", strict_timestamps=False) as archive:
         for name in names:
             for folder in dict.fromkeys(
                 Path(path).resolve() for path in sys.modules[name].__path__

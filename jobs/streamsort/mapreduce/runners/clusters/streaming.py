@@ -2,11 +2,13 @@
 
 import posixpath
 import re
+from dataclasses import replace
 from typing import Any
 
 from streamsort.mapreduce.runners.clusters import sizes
 from streamsort.mapreduce.runners.clusters.base import PLAIN_OUTPUT, REDUCERS, ClusterRunner
-from streamsort.mapreduce.runners.engine import PLAN
+from streamsort.mapreduce.runners.engine import PLAN, Stage
+from streamsort.storage.paths import is_hadoops
 from streamsort.storage.store import File
 
 _MAX_CACHED_FILES, _MAX_CACHED_BYTES = 200, 2 << 30
@@ -25,6 +27,20 @@ class Streaming(ClusterRunner):
     def get_hadoop_version(self) -> str:
         """mrjob would start a JVM to ask, and wants it only for names that changed in Hadoop 2."""
         return "3"
+
+    def _arrange(self, stage: Stage) -> None:
+        if stage.rows and is_hadoops(stage.rows):
+            stage = replace(stage, plan=replace(stage.plan, parts=stage.rows))
+        super()._arrange(stage)
+
+    def _is_last(self, step_num: int) -> bool:
+        return bool(self._stage.rows) and step_num == self._num_steps() - 1
+
+    def _hadoop_streaming_jar_args(self, step_num: int) -> list[str]:
+        args: list[str] = super()._hadoop_streaming_jar_args(step_num)  # type: ignore[no-untyped-call]
+        if self._is_last(step_num) and self._stage.plan.parts:
+            args.append("-lazyOutput")  # Or Hadoop would make the same parts, empty.
+        return args
 
     def _side_file_names(self, files: list[File]) -> dict[str, str]:
         """Hadoop copies them to each node once, which beats each task fetching them."""
@@ -85,8 +101,7 @@ class Streaming(ClusterRunner):
             jobconf[f"mapreduce.{kind}.java.opts"] = " ".join(_JAVA_OPTIONS)
             # Two attempts at once would write the same note.
             jobconf[f"mapreduce.{kind}.speculative"] = "false"
-        is_last = self._stage.rows and step_num == self._num_steps() - 1
-        if is_last and not self._render_substep(step_num, "combiner"):
+        if self._is_last(step_num) and not self._render_substep(step_num, "combiner"):
             # Take rows as they are, or one of a single column gains a tab. Hadoop would apply
             # this to a combiner of its own too.
             last = "reduce" if "reducer" in self._get_step(step_num) else "map"

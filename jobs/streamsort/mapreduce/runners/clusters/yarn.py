@@ -77,6 +77,15 @@ class StreamingJob:
             log.warning("It may still be running: try mapred job -kill %s", self.id)
 
 
+def load_client_meanwhile() -> None:
+    """Much of submitting a first job is loading classes, which need not wait for the job."""
+
+    def load(java: jvm.Jvm) -> None:
+        java.hadoop("mapred.JobClient")(java.hadoop("mapred.JobConf")()).close()
+
+    jvm.start_meanwhile(load)
+
+
 def is_in_use() -> bool:
     """Hadoop can also run a job inside its client."""
     settings = jvm.running().hadoop("mapred.JobConf")()

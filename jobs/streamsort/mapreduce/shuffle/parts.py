@@ -1,0 +1,24 @@
+"""A task on Hadoop writes its part of the output itself.
+
+Hadoop would take the rows from standard output one line at a time, which is slower than making them.
+"""
+
+import os
+import re
+from typing import BinaryIO
+
+# Where an attempt's files wait for Hadoop to commit them. Some committers have no such place.
+_ATTEMPT = re.compile(r"(/_temporary/\d+/_temporary/\w+)?$")
+
+
+def part_name(task_number: int) -> str:
+    return f"part-{task_number:05}"
+
+
+def create_part(folder: str, task_number: int) -> BinaryIO:
+    from streamsort.storage.hadoop import HadoopStore
+
+    # Only the end is used, since Java spoils other letters than ASCII's in a variable.
+    attempt = _ATTEMPT.search(os.environ["mapreduce_task_output_dir"])  # noqa: SIM112 - Hadoop's name
+    assert attempt
+    return HadoopStore().create(f"{folder}{attempt[0]}/{part_name(task_number)}")
