@@ -21,6 +21,7 @@ if "--second" in sys.argv[1:divide]:
     large = f"hdfs:///{Path(inputs[0]).name}"
     first = ["small" if word == large else word for word in sys.argv[divide + 1 :]]
     subprocess.run([*first, "-o", "hdfs:///outputs/first"], capture_output=True, check=True)
+    time.sleep(6)  # Its application master keeps its container for five seconds more.
 
 os.sync()  # Or the job would share the machine with the writing of its input.
 start = time.perf_counter()

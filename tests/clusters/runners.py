@@ -18,6 +18,11 @@ def hadoop(python=OWN_PYTHON):
     return ["-r", "hadoop", "-c", "conf/hadoop.conf", *on_nodes(python)]
 
 
+def hadoop_divided():
+    """As for an input of 64 MB to 1 GB: in the application master, two processes to a task."""
+    return [*hadoop(), "-D", "streamsort.processes=2"]
+
+
 def spark(python=None):
     local = ["-r", "spark", "-c", "conf/spark.conf", "--spark-master", "local[2,4]"]
     return local + (on_nodes(python) if python else [])

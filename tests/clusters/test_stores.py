@@ -85,6 +85,16 @@ def test_any_range_is_read_in_any_order(root):
         assert stream.read() == b""
 
 
+@pytest.mark.parametrize("root", ["hdfs", "viewfs", "s3a"], indirect=True)
+@pytest.mark.parametrize("sizes", [[], [1, 70_000, 9_000_000, 0, 3]])
+def test_a_file_is_written_in_pieces(root, sizes):
+    store, pieces = store_of(root), list(map(random.Random(2).randbytes, sizes))
+    store.write(f"{root}/part", b"earlier")
+    with store.create(f"{root}/part") as file:
+        file.writelines(pieces)
+    assert store.read(f"{root}/part") == b"".join(pieces)
+
+
 def test_a_file_replaced_at_once_has_a_new_version(hdfs):
     store = store_of(hdfs)
     store.write(f"{hdfs}/file", b"one")

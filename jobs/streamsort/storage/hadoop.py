@@ -125,14 +125,16 @@ class _Writer(io.RawIOBase):
     def _stream(self) -> Any:
         """Made only for the first bytes, by when the JVM may have started."""
         with _reaching(self._path) as (file_system, java_path):
+            self._jvm = jvm.running()
             return file_system.create(java_path, True)
 
     def writable(self) -> bool:
         return True
 
-    def write(self, data: memoryview) -> int:  # type: ignore[override]
-        with jvm.failures_of(self._path), jvm.running().conveyor() as conveyor:
-            return conveyor.send(data[:_MAX_CONVEYED_BYTES], self._stream)
+    def write(self, data: Any) -> int:
+        stream = self._stream
+        with jvm.failures_of(self._path), self._jvm.conveyor() as conveyor:
+            return conveyor.send(data[:_MAX_CONVEYED_BYTES], stream)
 
     def close(self) -> None:
         if not self.closed:

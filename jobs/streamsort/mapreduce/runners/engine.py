@@ -8,6 +8,7 @@ import tempfile
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import chain
 from typing import Any, ClassVar
 
 from mrjob.runner import MRJobRunner
@@ -129,10 +130,17 @@ class Engine(MRJobRunner):
         self._working_dir_mgr.add("file", path, name)
         return {"type": "file", "path": path, "name": name}
 
-    def _write_mapper_inputs(self, assignments: list[bytes]) -> list[str]:
-        """One file for each mapper. There is at least one, since Hadoop needs an input."""
+    def _write_mapper_inputs(self, assignments: list[bytes], processes: int = 1) -> list[str]:
+        """One file for each mapper, with a share for each of its processes.
+
+        There is at least one, since Hadoop needs an input.
+        """
         folder = tempfile.mkdtemp(prefix="input", dir=self._get_local_tmp_dir())
-        shares = [[line + b"\n"] for line in assignments] + self._stage.kept_lines
+        shares = [
+            list(chain(*alike[at : at + processes]))
+            for alike in ([[line + b"\n"] for line in assignments], self._stage.kept_lines)
+            for at in range(0, len(alike), processes)
+        ]
         paths = []
         for number, lines in enumerate(shares or [[]] * (not self._stage.earlier_lines)):
             paths.append(os.path.join(folder, f"{number:07}"))

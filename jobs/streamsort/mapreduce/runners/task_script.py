@@ -20,6 +20,7 @@ CODE, ENVIRONMENT = "code.zip", "environment"
 TARGET_FILE = "streamsort-target"  # In the latter: the Python and processor that it is for.
 # On a cluster, the folder for failures that another attempt or another node may not have.
 FAULTS = "--faults"
+PROCESSES = "--processes"  # How many a task of Hadoop's is divided among. It comes last.
 
 _PYTHON = f"{sys.version_info.major}.{sys.version_info.minor}"
 _HEARTBEAT_SECONDS = 10
@@ -28,6 +29,10 @@ _HEARTBEAT_SECONDS = 10
 def main() -> None:
     shipped = [CODE, ENVIRONMENT, *glob.glob(f"{ENVIRONMENT}/lib/python{_PYTHON}/site-packages")]
     sys.path[:0] = [os.path.abspath(path) for path in [".", *shipped] if os.path.exists(path)]
+    if sys.argv[-2] == PROCESSES and not _mismatch():
+        from streamsort.mapreduce.runners.dividing import run_divided
+
+        sys.exit(run_divided(sys.orig_argv[:-2], int(sys.argv[-1])))
     # YARN limits address space, of which Arrow's own allocator would reserve a gigabyte.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if "mapreduce_task_timeout" in os.environ:

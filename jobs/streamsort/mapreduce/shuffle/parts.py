@@ -1,6 +1,6 @@
 """A task on Hadoop writes its part of the output itself.
 
-Hadoop would take the rows from standard output one line at a time, which is slower than making them.
+Hadoop would take the rows from standard output line by line, which is slower than making them.
 """
 
 import os

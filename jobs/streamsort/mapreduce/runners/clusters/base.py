@@ -62,6 +62,10 @@ class ClusterRunner(Launch, MRJobBinRunner):
         """Files such as a model's that the cluster puts in each task's folder, by their paths."""
         return {}
 
+    def _divide_tasks(self, step_num: int) -> int:
+        """Settles how many processes each of a step's tasks has."""
+        return 1
+
     # Sizes.
 
     def task_bytes(self, size: int) -> int:
@@ -112,7 +116,7 @@ class ClusterRunner(Launch, MRJobBinRunner):
         side = self._side_file_names(list(files.values()))
         self._take_on(stage, lambda file: side.get(file.path) or self._reachable(file))
         moved = unpickled(pickled(stage.assignments, self._reachable), self._job)
-        paths = self._write_mapper_inputs([assignment.line() for assignment in moved])
+        paths = self._write_mapper_inputs([each.line() for each in moved], self._divide_tasks(0))
         self._input_paths = [self._uploads.link(os.path.dirname(p), "input") for p in paths[:1]]
         self._input_paths += filter(None, [stage.earlier_lines])
 

@@ -11,9 +11,9 @@ from mrjob.logs.step import _interpret_hadoop_jar_command_stderr
 
 from streamsort.errors import StreamsortError
 from streamsort.mapreduce.options import NODE_OPTIONS
-from streamsort.mapreduce.runners.clusters import sizes, yarn
+from streamsort.mapreduce.runners.clusters import yarn
 from streamsort.mapreduce.runners.clusters.diagnosis import diagnose
-from streamsort.mapreduce.runners.clusters.streaming import Streaming
+from streamsort.mapreduce.runners.clusters.uber import UBER, Uber
 from streamsort.storage import shell
 from streamsort.storage.hadoop import qualified
 from streamsort.storage.paths import absolute, store_of
@@ -22,12 +22,11 @@ log = logging.getLogger(__name__)
 
 _PROGRESS = re.compile(r" (map \d+% reduce \d+%)$")
 _FAILED_ATTEMPT = re.compile(r"Task Id : attempt_\w+, Status : FAILED")
-_UBER = "mapreduce.job.ubertask.enable"
 
 
-class HadoopRunner(Streaming, HadoopJobRunner):
+class HadoopRunner(Uber, HadoopJobRunner):
     OPT_NAMES = HadoopJobRunner.OPT_NAMES | NODE_OPTIONS
-    UNUSED_OPTIONS = Streaming.UNUSED_OPTIONS | {
+    UNUSED_OPTIONS = Uber.UNUSED_OPTIONS | {
         "spark_master",
         "spark_deploy_mode",
         "hadoop_log_dirs",
@@ -42,7 +41,6 @@ class HadoopRunner(Streaming, HadoopJobRunner):
             raise StreamsortError("hadoop was not found: set HADOOP_HOME, or pass --hadoop-bin")
         if not self.get_hadoop_streaming_jar():
             raise StreamsortError("say where Hadoop's streaming jar is with --hadoop-streaming-jar")
-        self._may_uber = True
         yarn.load_client_meanwhile()
 
     def _new_work_folder(self) -> str:
@@ -53,25 +51,19 @@ class HadoopRunner(Streaming, HadoopJobRunner):
         if yarn.is_in_use():
             yarn.kill_applications(self._tag)
 
-    def _default_jobconf(self, step_num: int) -> dict[str, Any]:
-        jobconf = super()._default_jobconf(step_num)
-        if self._may_uber and self._size <= sizes.SMALL_BYTES and self._reducers() == 1:
-            # The tasks run one after another in the application master, and need no JVM each.
-            jobconf[_UBER] = "true"
-            jobconf["yarn.app.mapreduce.am.resource.mb"] = sizes.uber_mb(self._side_bytes)
-        return jobconf
-
     def _jobconf_for_step(self, step_num: int) -> dict[str, Any]:
         jobconf = super()._jobconf_for_step(step_num)
         self._add_to_list(jobconf, "mapreduce.job.tags", [self._tag])
         self._add_to_list(jobconf, "mapreduce.job.hdfs-servers", self._file_systems())
-        return jobconf if self._may_uber else jobconf | {_UBER: "false"}
+        return jobconf
 
     def _commands(self) -> list[list[str]]:
         return [self._args_for_step(number) for number in range(self._num_steps())]
 
     def _run(self) -> None:
         for number in range(self._num_steps()):
+            if number:
+                self._divide_tasks(number)
             self._run_step(number)
             self._stage.on_step_finished(self._step_in_run(number))
 
@@ -89,10 +81,10 @@ class HadoopRunner(Streaming, HadoopJobRunner):
             return
         self._stop_at_bad_data()
         output = "".join(job.lines)
-        is_uber = self._jobconf_for_step(number).get(_UBER) == "true"
+        is_uber = self._jobconf_for_step(number).get(UBER) == "true"
         if is_uber and job.id and not re.search("uber mode : false|state KILLED", output):
             log.warning("%s: a task failed. Trying again in containers of their own.", name)
-            self._may_uber = False  # There, Hadoop gives a task only one attempt.
+            self._may_uber = False
             store_of(folder).remove(folder)
             self._run_step(number)
         else:

@@ -5,7 +5,8 @@ import math
 _MB = 1 << 20
 HEAP_MB = 512  # For the JVM beside each task's Python, which only sorts and copies.
 SMALL_BYTES = 64 * _MB  # Up to here, starting a second task takes longer than it saves.
-_LARGEST_CONTAINER_MB = 8192  # YARN's default.
+UBER_BYTES = 1024 * _MB  # Up to here, a step has no more than two tasks at a time.
+_LARGEST_CONTAINER_MB, STOCK_MASTER_MB = 8192, 1536  # Hadoop's defaults.
 
 
 def task_bytes(size: int) -> int:
@@ -24,25 +25,22 @@ def buckets(size: int, reducers: int) -> int:
     return max(4 * reducers, min(size // (64 * _MB), 128))
 
 
-def container_mb(size: int, side_bytes: int) -> int:
+def container_mb(size: int, side_bytes: int, processes: int = 1) -> int:
     """Room for the JVMs, a block's work, and what a task may load from files such as a model."""
     working = 1536 if size <= SMALL_BYTES else 2048
-    return min(working + 3 * side_bytes // (512 * _MB) * 512, _LARGEST_CONTAINER_MB)
+    one = min(working + 3 * side_bytes // (512 * _MB) * 512, _LARGEST_CONTAINER_MB)
+    return HEAP_MB + processes * (one - HEAP_MB)
 
 
-def executor_overhead_mb(size: int, side_bytes: int, cores: int) -> int:
-    """Beside a Spark executor's heap: the rest of its JVM, and a task for each of its cores."""
-    return 512 + cores * (container_mb(size, side_bytes) - HEAP_MB)
-
-
-def uber_mb(side_bytes: int) -> int:
-    """For an application master that runs a small step's tasks itself."""
-    return min(container_mb(0, side_bytes) + 1024, _LARGEST_CONTAINER_MB)
+def uber_mb(size: int, side_bytes: int, processes: int) -> int:
+    """For an application master that runs a step's tasks itself. Its heap is the site's choice."""
+    task, more = container_mb(size, side_bytes, processes), 1024 if size <= SMALL_BYTES else 512
+    return max(task, min(task + more, _LARGEST_CONTAINER_MB))
 
 
 def sort_mb(size: int) -> int:
     """A mapper's JVM clears the whole of this buffer before it starts."""
-    return 64 if size <= SMALL_BYTES else HEAP_MB * 2 // 5
+    return 64 if size <= UBER_BYTES else HEAP_MB * 2 // 5
 
 
 def _fewest_tasks(size: int) -> int:

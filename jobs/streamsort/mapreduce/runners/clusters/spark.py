@@ -82,7 +82,8 @@ class SparkRunner(ClusterRunner, SparkMRJobRunner):
     def _jobconf_for_step(self, step_num: int) -> dict[str, Any]:
         given = {k: v for k, v in self._opts["jobconf"].items() if k.startswith("spark.")}
         cores = self._executor_cores()
-        overhead = sizes.executor_overhead_mb(self._size, self._side_bytes, cores)
+        # Beside the heap: the rest of the JVM, and a task for each core.
+        overhead = sizes.container_mb(self._size, self._side_bytes, cores)
         jobconf = {
             "spark.app.name": self._label(),
             "spark.executor.cores": cores,

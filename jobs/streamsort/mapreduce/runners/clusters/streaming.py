@@ -11,6 +11,7 @@ from streamsort.mapreduce.runners.engine import PLAN, Stage
 from streamsort.storage.paths import is_hadoops
 from streamsort.storage.store import File
 
+MIN_SPLIT = "mapreduce.input.fileinputformat.split.minsize"
 _MAX_CACHED_FILES, _MAX_CACHED_BYTES = 200, 2 << 30
 _PLAIN_URI = re.compile(r"[\w.:/=-]+", re.ASCII)  # -files splits and decodes others.
 _JAVA_OPTIONS = [
@@ -88,7 +89,7 @@ class Streaming(ClusterRunner):
             "mapreduce.job.name": f"{self._label()}-step-{self._step_in_run(step_num) + 1}",
             REDUCERS: self._reducers(),
             # A file that holds an assignment is far smaller, and so goes to one mapper.
-            "mapreduce.input.fileinputformat.split.minsize": 256 << 20,
+            MIN_SPLIT: 256 << 20,
             "mapreduce.task.io.sort.mb": sizes.sort_mb(self._size),
             "mapreduce.reduce.shuffle.input.buffer.percent": 0.5,
             # A waiting reducer would hold a container that a mapper could use.

@@ -92,6 +92,14 @@ def is_in_use() -> bool:
     return bool(settings.get("mapreduce.framework.name") == "yarn")
 
 
+def allows_container(megabytes: int, cores: int) -> bool:
+    if not is_in_use():
+        return False
+    with _resource_manager() as client:
+        most = client.createApplication().getNewApplicationResponse().getMaximumResourceCapability()
+        return bool(most.getMemorySize() >= megabytes and most.getVirtualCores() >= cores)
+
+
 def kill_applications(tag: str) -> None:
     with _resource_manager() as client:
         for application in (found := _live(client, tag)):

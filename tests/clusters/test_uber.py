@@ -1,0 +1,56 @@
+"""Steps that run inside Hadoop's application master, with tasks of two processes."""
+
+import re
+
+import pytest
+
+from streamsort.mapreduce.runners.clusters import sizes, yarn
+from streamsort.storage.paths import store_of
+from tests.clusters.runners import AT_SITE, hadoop
+from tests.support import cli, random_documents, run, shell, stored_rows, write_rows
+
+pytestmark = pytest.mark.cluster
+
+
+@pytest.fixture
+def large(tmp_path):
+    """Just past the size that gets a second task."""
+    path = write_rows(tmp_path / "large.tsv", random_documents(0))
+    copies = sizes.SMALL_BYTES // path.stat().st_size + 1
+    path.write_bytes(path.read_bytes() * copies)
+    return path
+
+
+def test_it_gives_the_local_rows_in_a_part_from_each_process(large, hdfs, tmp_path):
+    run("train", large, "-o", tmp_path / "here")
+    output = f"{hdfs}/modèle"
+    done = shell("train", large, "-o", output, *hadoop(), "-v")
+
+    # The site's workers are too small for it.
+    assert f"uber mode : {str(not AT_SITE).lower()}" in done.stderr
+    store_of(hdfs).download(output, str(there := tmp_path / "there"))
+    assert stored_rows(there) == stored_rows(tmp_path / "here")
+    assert sorted(part.name for part in there.glob("part-*")) == ["part-00000", "part-00001"]
+
+
+def test_whoever_sizes_the_tasks_gets_ordinary_ones(large, tmp_path):
+    def plan(*settings):
+        args = ["-o", tmp_path / "model", *hadoop(), "--dry-run", *(f"-D{s}" for s in settings)]
+        printed = cli("train", large, *args)
+        reducers = int(re.search(r"job\.reduces=(\d+)", printed)[1])
+        return "ubertask.enable=true" in printed, "--processes 2" in printed, reducers
+
+    assert plan() == (True, True, 1)
+    assert plan("mapreduce.job.reduces=1") == (False, False, 1)
+    for setting in (
+        "streamsort.processes=1",
+        "mapreduce.job.ubertask.enable=false",
+        "mapreduce.map.memory.mb=4096",
+    ):
+        assert plan(setting) == (False, False, 2)
+
+
+def test_yarn_says_what_it_has_room_for():
+    assert yarn.allows_container(4096, cores=2)
+    assert not yarn.allows_container(8000, cores=2)
+    assert not yarn.allows_container(4096, cores=100)
