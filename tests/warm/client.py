@@ -14,7 +14,7 @@ connection = _socket.socket(_socket.AF_UNIX)
 connection.connect(f"{folder}/{servers[posix.urandom(1)[0] % len(servers)]}")
 streams = b"".join(number.to_bytes(4, sys.byteorder) for number in range(3))
 connection.sendmsg([b"."], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, streams)])
-connection.sendall(marshal.dumps((arguments, posix.getcwd(), posix.environ)))
+connection.sendall(marshal.dumps((arguments, posix.getcwd(), posix.environ, posix.getpgrp())))
 connection.shutdown(_socket.SHUT_WR)
 status = int(connection.recv(16))
 if status < 0:

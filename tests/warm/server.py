@@ -49,7 +49,7 @@ def report(connection, pid):
 
 
 def become(connection, streams):
-    """Takes on the client's streams, folder and variables, and ends as Python would."""
+    """Takes on the client's streams, folder, variables and group, and ends as Python would."""
     status = 1
     try:
         for number, stream in enumerate(streams):
@@ -57,7 +57,9 @@ def become(connection, streams):
             os.close(stream)
         sys.stdin = sys.__stdin__ = open(0, closefd=False)  # noqa: SIM115
         sys.stdout = sys.__stdout__ = open(1, "w", closefd=False)  # noqa: SIM115
-        arguments, folder, variables = marshal.loads(connection.makefile("rb").read())
+        arguments, folder, variables, group = marshal.loads(connection.makefile("rb").read())
+        os.setpgid(0, group)  # A launcher ends a task by its group.
+        connection.send(b"")  # Fails if it has done so already.
         os.chdir(folder)
         os.environ.clear()
         os.environb.update(variables)
