@@ -29,7 +29,7 @@ _HEARTBEAT_SECONDS = 10
 def main() -> None:
     shipped = [CODE, ENVIRONMENT, *glob.glob(f"{ENVIRONMENT}/lib/python{_PYTHON}/site-packages")]
     sys.path[:0] = [os.path.abspath(path) for path in [".", *shipped] if os.path.exists(path)]
-    if sys.argv[-2] == PROCESSES and not _mismatch():
+    if sys.argv[-2:-1] == [PROCESSES] and not _mismatch():
         from streamsort.mapreduce.runners.dividing import run_divided
 
         sys.exit(run_divided(sys.orig_argv[:-2], int(sys.argv[-1])))
