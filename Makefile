@@ -24,7 +24,7 @@ test-cluster: .venv/.has-test-cluster
 	PATH="$(BIN):$$PATH" cluster/test $(ARGS)
 
 test-site: .venv/.has-test-cluster
-	PATH="$(BIN):$$PATH" cluster/test --site $(or $(ARGS),tests/clusters/test_site*.py)
+	PATH="$(BIN):$$PATH" cluster/test --site $(or $(ARGS),tests/clusters/test_site.py tests/clusters/test_uber.py)
 
 lint: .venv/.has-lint
 	"$(BIN)/ruff" check

@@ -6,10 +6,13 @@ import pytest
 
 from streamsort.mapreduce.runners.clusters import sizes, yarn
 from streamsort.storage.paths import store_of
-from tests.clusters.runners import AT_SITE, hadoop
+from tests.clusters.runners import hadoop
+from tests.clusters.workers import only_at_site
 from tests.support import cli, random_documents, run, shell, stored_rows, write_rows
 
 pytestmark = pytest.mark.cluster
+
+QUEUE = "mapreduce.job.queuename"
 
 
 @pytest.fixture
@@ -21,13 +24,19 @@ def large(tmp_path):
     return path
 
 
-def test_it_gives_the_local_rows_in_a_part_from_each_process(large, hdfs, tmp_path):
+@pytest.mark.parametrize("queue", ["default", pytest.param("small", marks=only_at_site)])
+def test_it_gives_the_local_rows_in_two_parts_whatever_the_queue_allows(
+    queue, large, hdfs, tmp_path
+):
     run("train", large, "-o", tmp_path / "here")
     output = f"{hdfs}/modèle"
-    done = shell("train", large, "-o", output, *hadoop(), "-v")
+    done = shell("train", large, "-o", output, *hadoop(), "-v", f"-D{QUEUE}={queue}")
 
-    # The site's workers are too small for it.
-    assert f"uber mode : {str(not AT_SITE).lower()}" in done.stderr
+    if queue == "small":
+        assert "uber mode : false" in done.stderr
+        assert "Launched map tasks=2" in done.stderr
+    else:
+        assert "uber mode : true" in done.stderr
     store_of(hdfs).download(output, str(there := tmp_path / "there"))
     assert stored_rows(there) == stored_rows(tmp_path / "here")
     assert sorted(part.name for part in there.glob("part-*")) == ["part-00000", "part-00001"]
@@ -51,6 +60,7 @@ def test_whoever_sizes_the_tasks_gets_ordinary_ones(large, tmp_path):
 
 
 def test_yarn_says_what_it_has_room_for():
-    assert yarn.allows_container(4096, cores=2)
-    assert not yarn.allows_container(8000, cores=2)
-    assert not yarn.allows_container(4096, cores=100)
+    # Both clusters leave 4096 MB beside a master. At the site, that is once it is rounded up.
+    assert yarn.fits_beside_master(4096, cores=2)
+    assert not yarn.fits_beside_master(4097, cores=2)
+    assert not yarn.fits_beside_master(4096, cores=100)

@@ -4,7 +4,7 @@
   <property><name>yarn.resourcemanager.keytab</name><value>@CLUSTER_DIR@/data/keytab</value></property>
   <property><name>yarn.nodemanager.principal</name><value>hadoop/_HOST@SITE.TEST</value></property>
   <property><name>yarn.nodemanager.keytab</name><value>@CLUSTER_DIR@/data/keytab</value></property>
-  <property><name>yarn.nodemanager.resource.memory-mb</name><value>4096</value></property>
+  <property><name>yarn.nodemanager.resource.memory-mb</name><value>6144</value></property>
   <!-- Otherwise Hadoop 3.4 leaves both memory checks to cgroups, though it is not using them. -->
   <property><name>yarn.nodemanager.resource.memory.enforced</name><value>false</value></property>
   <!-- A task's python3 has no packages. -->

@@ -115,10 +115,7 @@ class ClusterRunner(Launch, MRJobBinRunner):
         self._paths_read = {*inputs, *files, *map(absolute, self._job.other_inputs())}
         side = self._side_file_names(list(files.values()))
         self._take_on(stage, lambda file: side.get(file.path) or self._reachable(file))
-        moved = unpickled(pickled(stage.assignments, self._reachable), self._job)
-        paths = self._write_mapper_inputs([each.line() for each in moved], self._divide_tasks(0))
-        self._input_paths = [self._uploads.link(os.path.dirname(p), "input") for p in paths[:1]]
-        self._input_paths += filter(None, [stage.earlier_lines])
+        self._arrange_step(0)
 
         code = os.path.join(self._get_local_tmp_dir(), task_script.CODE)
         if not os.path.exists(code):
@@ -131,6 +128,16 @@ class ClusterRunner(Launch, MRJobBinRunner):
         self._archives = self._uploaded("archive")
         if environment := self._environment():
             self._archives[task_script.ENVIRONMENT] = environment
+
+    def _arrange_step(self, step_num: int) -> None:
+        """Divides its tasks. A stage's first step also needs a file for each mapper."""
+        stage, processes = self._stage, self._divide_tasks(step_num)
+        if step_num:
+            return
+        moved = unpickled(pickled(stage.assignments, self._reachable), self._job)
+        paths = self._write_mapper_inputs([each.line() for each in moved], processes)
+        self._input_paths = [self._uploads.link(os.path.dirname(p), "input") for p in paths[:1]]
+        self._input_paths += filter(None, [stage.earlier_lines])
 
     def _upload(self) -> None:
         cached = self._archives.get(task_script.ENVIRONMENT, "")

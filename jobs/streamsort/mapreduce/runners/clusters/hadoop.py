@@ -63,7 +63,7 @@ class HadoopRunner(Uber, HadoopJobRunner):
     def _run(self) -> None:
         for number in range(self._num_steps()):
             if number:
-                self._divide_tasks(number)
+                self._arrange_step(number)
             self._run_step(number)
             self._stage.on_step_finished(self._step_in_run(number))
 
@@ -84,12 +84,18 @@ class HadoopRunner(Uber, HadoopJobRunner):
         is_uber = self._jobconf_for_step(number).get(UBER) == "true"
         if is_uber and job.id and not re.search("uber mode : false|state KILLED", output):
             log.warning("%s: a task failed. Trying again in containers of their own.", name)
-            self._may_uber = False
+            self._may_uber = False  # Tasks stay divided as they were, to replace their notes.
             store_of(folder).remove(folder)
-            self._run_step(number)
+        elif is_uber and not job.id and "InvalidResourceRequestException" in output:
+            # A queue can have a lower limit than the cluster, and YARN does not tell it.
+            log.info("%s: the queue has no room for uber mode", name)
+            self._may_uber = False
+            self._arrange_step(number)
+            self._uploads.upload()
         else:
             cause = diagnose(output, job.id, self._task_python_bin()[0], self._last_fault())
             raise StreamsortError(f"{name.lower()} failed: {cause}")
+        self._run_step(number)
 
     def _succeeds_unwatched(self, job: yarn.StreamingJob, folder: str) -> bool:
         """Hadoop's client gives up on a job that it cannot reach, though the job may go on."""

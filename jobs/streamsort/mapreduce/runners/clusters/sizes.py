@@ -6,7 +6,7 @@ _MB = 1 << 20
 HEAP_MB = 512  # For the JVM beside each task's Python, which only sorts and copies.
 SMALL_BYTES = 64 * _MB  # Up to here, starting a second task takes longer than it saves.
 UBER_BYTES = 1024 * _MB  # Up to here, a step has no more than two tasks at a time.
-_LARGEST_CONTAINER_MB, STOCK_MASTER_MB = 8192, 1536  # Hadoop's defaults.
+_LARGEST_CONTAINER_MB = 8192  # YARN's default.
 
 
 def task_bytes(size: int) -> int:

@@ -15,15 +15,14 @@ from streamsort.mapreduce.runners.stage_runner import SPLIT_BYTES
 from streamsort.storage.paths import is_hadoops, store_of
 
 UBER = "mapreduce.job.ubertask.enable"
-_MASTER_MB = "yarn.app.mapreduce.am.resource.mb"
 _MEMORY = "mapreduce.map.memory.mb", "mapreduce.reduce.memory.mb"
 _CORES = "mapreduce.map.cpu.vcores", "mapreduce.reduce.cpu.vcores"
 # Whoever sets one of these has tasks of one process in mind.
-_SIZING = {UBER, REDUCERS, SPLIT_BYTES, _MASTER_MB, *_MEMORY, *_CORES}
+_SIZING = {UBER, REDUCERS, SPLIT_BYTES, yarn.MASTER_MB, *_MEMORY, *_CORES}
 
 
 class Uber(Streaming):
-    _may_uber = True  # Until a task fails there, where Hadoop gives it only one attempt.
+    _may_uber = True  # Until YARN refuses, or a task fails there, where it has only one attempt.
     _processes = 1  # In each task of the step at hand.
 
     def _divide_tasks(self, step_num: int) -> int:
@@ -42,8 +41,8 @@ class Uber(Streaming):
         before = self._stage.plan.step_folder(step - 1)
         lines = sum(file.size for file in store_of(before).files(before)) if step else 0
         # If the step has to be tried again, the task runs beside an ordinary application master.
-        needed = sizes.container_mb(self._size, self._side_bytes, 2) + sizes.STOCK_MASTER_MB
-        return lines <= sizes.UBER_BYTES and yarn.allows_container(needed, cores=2)
+        task_mb = sizes.container_mb(self._size, self._side_bytes, 2)
+        return lines <= sizes.UBER_BYTES and yarn.fits_beside_master(task_mb, cores=2)
 
     def _default_jobconf(self, step_num: int) -> dict[str, Any]:
         jobconf, count = super()._default_jobconf(step_num), self._processes
@@ -55,7 +54,7 @@ class Uber(Streaming):
             jobconf[REDUCERS] = math.ceil(jobconf[REDUCERS] / count)
         if self._is_uber(self.setting(REDUCERS, jobconf[REDUCERS])):
             jobconf[UBER] = "true"
-            jobconf[_MASTER_MB] = sizes.uber_mb(self._size, self._side_bytes, count)
+            jobconf[yarn.MASTER_MB] = sizes.uber_mb(self._size, self._side_bytes, count)
             if count > 1:
                 jobconf["yarn.app.mapreduce.am.resource.cpu-vcores"] = count
                 jobconf[MIN_SPLIT] = sizes.UBER_BYTES

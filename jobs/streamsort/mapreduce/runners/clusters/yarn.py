@@ -2,6 +2,7 @@
 
 import contextlib
 import logging
+import math
 import re
 import threading
 import time
@@ -14,6 +15,7 @@ from streamsort.storage import jvm
 log = logging.getLogger(__name__)
 hadoop_log = logging.getLogger("mrjob.hadoop")  # Shown with --verbose.
 
+MASTER_MB = "yarn.app.mapreduce.am.resource.mb"
 _SUBMITTED = re.compile(r"Running job: (job_\w+)")
 _SECONDS_TO_DIE = 30
 _HEARTBEAT_SECONDS = 3  # By then, nodes have heard of a kill and ended the containers.
@@ -92,12 +94,16 @@ def is_in_use() -> bool:
     return bool(settings.get("mapreduce.framework.name") == "yarn")
 
 
-def allows_container(megabytes: int, cores: int) -> bool:
+def fits_beside_master(megabytes: int, cores: int) -> bool:
+    """Whether one node has room for such a task, and for the site's usual application master."""
     if not is_in_use():
         return False
+    settings = jvm.running().hadoop("mapred.JobConf")()
+    unit = max(1, settings.getInt("yarn.scheduler.minimum-allocation-mb", 1))
+    needed = sum(math.ceil(mb / unit) * unit for mb in (megabytes, settings.getInt(MASTER_MB, 0)))
     with _resource_manager() as client:
         most = client.createApplication().getNewApplicationResponse().getMaximumResourceCapability()
-        return bool(most.getMemorySize() >= megabytes and most.getVirtualCores() >= cores)
+        return bool(most.getMemorySize() >= needed and most.getVirtualCores() >= cores)
 
 
 def kill_applications(tag: str) -> None:
