@@ -18,7 +18,14 @@ def part_name(task_number: int) -> str:
 def create_part(folder: str, task_number: int) -> BinaryIO:
     from streamsort.storage.hadoop import HadoopStore
 
+    return HadoopStore().create(f"{folder}{_attempt_folder()}/{part_name(task_number)}")
+
+
+def _attempt_folder() -> str:
+    # In uber mode a task has no other attempt, and Hadoop would sleep a second before it commits.
+    if os.environ.get("mapreduce_task_uberized") == "true":  # noqa: SIM112 - Hadoop's name
+        return ""
     # Only the end is used, since Java spoils other letters than ASCII's in a variable.
-    attempt = _ATTEMPT.search(os.environ["mapreduce_task_output_dir"])  # noqa: SIM112 - Hadoop's name
+    attempt = _ATTEMPT.search(os.environ["mapreduce_task_output_dir"])  # noqa: SIM112
     assert attempt
-    return HadoopStore().create(f"{folder}{attempt[0]}/{part_name(task_number)}")
+    return attempt[0]
