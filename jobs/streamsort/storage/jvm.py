@@ -1,4 +1,4 @@
-"""One JVM for each process, in which Hadoop's own client runs.
+"""One JVM for each process, or task of several, in which Hadoop's own client runs.
 
 A JVM takes about a second to start, and a call into a running one a fraction of a millisecond.
 Py4J makes the calls, as it does for PySpark: over loopback, with a secret that only we are told.
@@ -24,6 +24,7 @@ from py4j.version import __version__ as py4j_version
 from streamsort.errors import StreamsortError
 from streamsort.storage import shell
 
+_SHARED = "STREAMSORT_JVM"  # The port and secret of one that a parent process has started.
 _SETTINGS = {"io.file.buffer.size": str(1 << 17), "fs.viewfs.mount.links.as.symlinks": "false"}
 _ERRNOS = {
     "FileNotFoundException": errno.ENOENT,
@@ -45,8 +46,10 @@ class Jvm:
     def __init__(self) -> None:
         # Only appended to, so reading it does not disturb the JVM.
         self._log, self._log_read = tempfile.TemporaryFile("a+b"), 0  # noqa: SIM115
-        self.process, port, secret = _start(self._log)
-        parameters = GatewayParameters(port=port, auth_token=secret)
+        shared = os.environ.get(_SHARED)
+        self.process, address = (None, shared) if shared else _start(self._log)
+        port, secret = address.split()
+        parameters = GatewayParameters(port=int(port), auth_token=secret)
         self.client = _Client(gateway_parameters=parameters)
         self._gateway = JavaGateway(gateway_parameters=parameters)
         self._gateway.set_gateway_client(self.client)
@@ -164,9 +167,21 @@ _running: Jvm | None = None
 def running() -> Jvm:
     global _running
     with _lock:
-        if _running is None or _running.process.poll() is not None:
+        if _running is None or (_running.process and _running.process.poll() is not None):
             _running = Jvm()
         return _running
+
+
+@contextlib.contextmanager
+def sharing() -> Iterator[None]:
+    """Processes that start meanwhile use one JVM, and so load Hadoop's classes once."""
+    with tempfile.TemporaryFile("a+b") as log:
+        process, os.environ[_SHARED] = _start(log)
+        try:
+            yield
+        finally:
+            del os.environ[_SHARED]
+            process.kill()
 
 
 def start_meanwhile(warm_up: Callable[[Jvm], object] = lambda _: None) -> None:
@@ -208,7 +223,8 @@ def _failure(exception: Any, path: str) -> OSError:
     return OSError(number, message, path)
 
 
-def _start(errors: IO[bytes]) -> tuple["subprocess.Popen[bytes]", int, str]:
+def _start(errors: IO[bytes]) -> tuple["subprocess.Popen[bytes]", str]:
+    """With its port and secret."""
     command = shell.java_command("py4j.GatewayServer", _jar())
     command += ["--die-on-broken-pipe", "--enable-auth", "0"]
     env = shell.environment()
@@ -233,7 +249,7 @@ def _start(errors: IO[bytes]) -> tuple["subprocess.Popen[bytes]", int, str]:
     with process.stdout as lines:
         for line in lines:  # A site's scripts may print something first.
             if line.strip().isdigit():
-                return process, int(line), lines.readline().decode().strip()
+                return process, (line + lines.readline()).decode()
     process.communicate()
     raise StreamsortError(f"{command[0]} did not start: {_tail(errors)}")
 

@@ -5,6 +5,7 @@ This file must be able to say that a node's Python will not do, so it keeps to w
 Python 3 can run, and imports the rest only once it has checked.
 """
 
+import contextlib
 import glob
 import importlib
 import os
@@ -30,9 +31,7 @@ def main() -> None:
     shipped = [CODE, ENVIRONMENT, *glob.glob(f"{ENVIRONMENT}/lib/python{_PYTHON}/site-packages")]
     sys.path[:0] = [os.path.abspath(path) for path in [".", *shipped] if os.path.exists(path)]
     if sys.argv[-2:-1] == [PROCESSES] and not _mismatch():
-        from streamsort.mapreduce.runners.dividing import run_divided
-
-        sys.exit(run_divided(sys.orig_argv[:-2], int(sys.argv[-1])))
+        sys.exit(_run_divided())
     # YARN limits address space, of which Arrow's own allocator would reserve a gigabyte.
     os.environ.setdefault("ARROW_DEFAULT_MEMORY_POOL", "system")
     if "mapreduce_task_timeout" in os.environ:
@@ -62,6 +61,19 @@ def _mismatch() -> str:
         f"{node} on {platform.machine()}, but the dependencies were packed for {python} on "
         f"{processor}: pass --node-python {_PYTHON} --node-platform {platform.machine()}"
     )
+
+
+def _run_divided() -> int:
+    from streamsort.errors import StreamsortError
+    from streamsort.mapreduce.runners import zipped_modules
+    from streamsort.mapreduce.runners.dividing import run_divided
+
+    zipped_modules.import_from(ENVIRONMENT)
+    with contextlib.ExitStack() as stack:
+        # The processes will meet the same problem, and know how to report it.
+        with contextlib.suppress(ImportError, StreamsortError):
+            stack.enter_context(importlib.import_module("streamsort.storage.jvm").sharing())
+        return run_divided(sys.orig_argv[:-2], int(sys.argv[-1]))
 
 
 def _import_job() -> str:
