@@ -46,8 +46,9 @@ class Jvm:
     def __init__(self) -> None:
         # Only appended to, so reading it does not disturb the JVM.
         self._log, self._log_read = tempfile.TemporaryFile("a+b"), 0  # noqa: SIM115
-        shared = os.environ.get(_SHARED)
-        self.process, address = (None, shared) if shared else _start(self._log)
+        self.process: subprocess.Popen[bytes] | None = None
+        if not (address := os.environ.get(_SHARED)):
+            self.process, address = _start(self._log)
         port, secret = address.split()
         parameters = GatewayParameters(port=int(port), auth_token=secret)
         self.client = _Client(gateway_parameters=parameters)
