@@ -37,11 +37,8 @@ def test_it_gives_the_local_rows_in_two_parts_whatever_the_queue_allows(
     output = f"{hdfs}/modèle"
     done = shell("train", large, "-o", output, *hadoop(), "-v", f"-D{QUEUE}={queue}")
 
-    if queue == "small":
-        assert "uber mode : false" in done.stderr
-        assert "Launched map tasks=2" in done.stderr
-    else:
-        assert "uber mode : true" in done.stderr
+    assert ("TOTAL_LAUNCHED_UBERTASKS" in done.stderr) == (queue == "default")
+    assert f"Launched map tasks={1 if queue == 'default' else 2}" in done.stderr
     store_of(hdfs).download(output, str(there := tmp_path / "there"))
     assert stored_rows(there) == stored_rows(tmp_path / "here")
     assert sorted(part.name for part in there.glob("part-*")) == ["part-00000", "part-00001"]

@@ -82,7 +82,8 @@ class HadoopRunner(Uber, HadoopJobRunner):
         self._stop_at_bad_data()
         output = "".join(job.lines)
         is_uber = self._jobconf_for_step(number).get(UBER) == "true"
-        if is_uber and job.id and not re.search("uber mode : false|state KILLED", output):
+        retried = _FAILED_ATTEMPT.search(output)  # Then Hadoop declined uber mode.
+        if is_uber and job.id and not retried and "state KILLED" not in output:
             log.warning("%s: a task failed. Trying again in containers of their own.", name)
             self._may_uber = False  # Tasks stay divided as they were, to replace their notes.
             store_of(folder).remove(folder)
